@@ -1,0 +1,1 @@
+"""The ``exo-lib`` command: the only code that prints or exits."""

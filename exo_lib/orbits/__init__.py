@@ -1,0 +1,5 @@
+"""Orbits of imaged companions: observations, the Kepler model, fits and predictions."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
