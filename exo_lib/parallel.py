@@ -1,0 +1,174 @@
+"""Independent tasks on Dask: local processes by default, or a cluster's scheduler."""
+
+import logging
+import os
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from importlib.machinery import ModuleSpec
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from exo_lib.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_log = logging.getLogger(__name__)
+
+K = TypeVar("K", bound=Hashable)
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
+)
+BACKLOG = 2000
+"""The most tasks that a cluster's scheduler is given at once."""
+
+
+def run_tasks(
+    function: Callable[..., Any],
+    tasks: Mapping[K, tuple],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: "Client | None" = None,
+) -> Iterator[tuple[K, Any]]:
+    """Yield each key with ``function(*args)``, or the exception that it raised, as it finishes.
+
+    A task whose worker dies is tried again, and comes back as an exception if it keeps killing
+    workers. Closing the generator cancels the rest. ``client``, from :func:`open_client`, keeps
+    one cluster over several calls.
+    """
+    if not tasks:
+        return
+    from distributed import as_completed
+
+    size = min(default_workers() if workers is None else workers, len(tasks))
+    with nullcontext(client) if client else open_client(size, scheduler) as dask:
+        # A local worker holds one task, so that a crash is blamed on no other.
+        window = len(dask.cluster.workers) if _is_ours(dask) else BACKLOG
+        waiting, running = iter(tasks), {}
+        finished = as_completed(loop=dask.loop)
+
+        def submit(count: int) -> None:
+            for key in islice(waiting, count):
+                call = partial(function, *tasks[key])
+                future = dask.submit(call, key=f"exo_lib-{uuid.uuid4().hex}")
+                running[future] = key
+                finished.add(future)
+
+        try:
+            submit(window)
+            for future in finished:
+                outcome, key = _outcome(future, dask), running.pop(future)
+                future.release()
+                submit(1)
+                yield key, outcome
+        finally:
+            if running and dask.status == "running":
+                dask.cancel(list(running))
+
+
+def default_workers() -> int:
+    """One worker for each core that this process may use."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT
+
+
+@contextmanager
+def open_client(workers: int | None = None, scheduler: str | None = None) -> Iterator["Client"]:
+    """Connect to a scheduler, or start single-threaded local workers and stop them afterwards."""
+    if workers is not None and workers < 1:
+        raise InputError(f"workers is {workers}. Give at least 1.")
+    with _connect(scheduler) if scheduler else _local(workers or default_workers()) as client:
+        yield client
+
+
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Give the address that 'dask scheduler' printed."
+        ) from None
+    if not client.nthreads():
+        _log.warning("The scheduler has no workers yet. Waiting for 'dask worker %s'.", address)
+    return client
+
+
+@contextmanager
+def _local(workers: int) -> Iterator["Client"]:
+    import dask
+    from distributed import Client, LocalCluster
+
+    settings = {
+        "distributed.worker.multiprocessing-method": "spawn",
+        "distributed.worker.daemon": False,
+        "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.worker-ttl": None,
+        "distributed.admin.tick.limit": "1d",
+        "distributed.nanny.pre-spawn-environ": ONE_THREAD,
+        "logging.distributed": "critical",
+    }
+    with (
+        _clean_spawning(),
+        dask.config.set(settings),
+        tempfile.TemporaryDirectory(prefix="exo-lib-", ignore_cleanup_errors=True) as scratch,
+        LocalCluster(
+            name=__name__,
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,
+            local_directory=scratch,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _clean_spawning() -> Iterator[None]:
+    """Keep workers from running the user's script again, and undo Dask's environment changes.
+
+    A spawned process imports the parent's main module unless that is named ``__main__``. It need
+    not: Dask sends the functions defined there by value.
+    """
+    main = sys.modules["__main__"]
+    spec, environment = getattr(main, "__spec__", None), dict(os.environ)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+        for name in (*ONE_THREAD, "PYTHONHASHSEED"):
+            os.environ.pop(name, None)
+            if name in environment:
+                os.environ[name] = environment[name]
+
+
+def _is_ours(client: "Client") -> bool:
+    return getattr(client.cluster, "name", None) == __name__
+
+
+def _outcome(future: Any, client: "Client") -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        return RuntimeError("its worker died each time that it was tried")
+    except Exception as error:
+        if future.status == "cancelled" or client.status != "running":
+            raise ConnectionError("lost the Dask scheduler before every task was done") from error
+        return error
