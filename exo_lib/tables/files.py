@@ -72,8 +72,8 @@ def _column(values: Any, name: str) -> np.ndarray | list[str]:
     array = np.atleast_1d(np.asarray(values))
     if array.ndim != 1:
         raise InputError(f"{name}: has shape {array.shape}. Give one value a row.")
-    masked = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
-    if array.dtype.kind in "fiu":
+    masked = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    if array.dtype.kind in ("fiu" if masked is None else "f"):  # a float cannot hold a Gaia number
         return array if masked is None else np.where(masked, np.nan, array)
     texts = [(v.decode() if isinstance(v, bytes) else str(v)).strip() for v in array]
     blank = np.isin(texts, ["nan", "None", "<NA>", "NaT"]) if masked is None else masked
