@@ -58,21 +58,24 @@ class Mixture(NamedTuple):
         total = self._kernels(points, beta)[0].sum(axis=0)
         return xp.log(total + 1e-300) + self.log_height.max() + len(points) / 2 * xp.log(beta)
 
-    def place(self, uniform: Any, student: Any) -> Any:
-        """Turn uniform numbers and columns of a standard Student-t into draws."""
+    def place(self, uniform: Any, student: Any) -> tuple[Any, Any]:
+        """Turn uniform numbers and standard Student-t columns into centres and offsets."""
         xp = student.__array_namespace__()
         count, dimension = self.centre.shape
         index = (uniform > xp.cumsum(self.weight)[:-1, None]).sum(axis=0)
         chosen = (xp.arange(count)[:, None] == index).astype(student.dtype)
         spread = (chosen[:, None] * student).reshape(count * dimension, -1)
-        return self.root.transpose(1, 0, 2).reshape(dimension, -1) @ spread + self.centre.T @ chosen
+        return self.centre.T @ chosen, self.root.transpose(1, 0, 2).reshape(dimension, -1) @ spread
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Return draws as columns."""
-        dimension = self.centre.shape[1]
-        nu = freedom(dimension)
-        student = rng.standard_normal((dimension, count)) * np.sqrt(nu / rng.chisquare(nu, count))
-        return self.place(rng.random(count), student)
+        return np.add(*self.place(rng.random(count), student_t(rng, self.centre.shape[1], count)))
+
+
+def student_t(rng: np.random.Generator, dimension: int, count: int) -> np.ndarray:
+    """Return columns of the standard multivariate Student-t that the components stretch."""
+    nu = freedom(dimension)
+    return rng.standard_normal((dimension, count)) * np.sqrt(nu / rng.chisquare(nu, count))
 
 
 def fit_mixture(

@@ -1,0 +1,132 @@
+"""Annealing: carry a population from an easy density to a hard one, to find its modes.
+
+This is sequential Monte Carlo. It only starts the Markov chains, so its errors cost time and
+nothing else.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from exo_lib.errors import InputError
+from exo_lib.inference.mixture import Mixture, fit_mixture, student_t
+from exo_lib.inference.moves import LOCAL_ACCEPTANCE, propose
+
+#: Maps columns of points to the easy log density, and the log of the hard one over it.
+#: The first is ``-inf`` wherever either density is zero, and the second is always finite.
+Path = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_KEPT_FRACTION = 0.35
+_MAX_STAGES = 300
+_MAX_STEPS = 40
+_POINTS_PER_COMPONENT = 32  # for each dimension
+
+
+class Cloud(NamedTuple):
+    """Points as columns, and the number of likelihood evaluations that they cost."""
+
+    points: np.ndarray
+    evaluations: int
+
+
+class _Population(NamedTuple):
+    points: np.ndarray
+    log_base: np.ndarray
+    log_ratio: np.ndarray
+
+
+def anneal(
+    rng: np.random.Generator,
+    path: Path,
+    points: np.ndarray,
+    count: int,
+    deadline: float = np.inf,
+) -> Cloud:
+    """Turn draws of the easy density into ``count`` approximate draws of the hard one.
+
+    Once ``time.monotonic()`` passes ``deadline``, the points are returned as they stand.
+    """
+    population = _Population(points, *path(points))
+    if not np.isfinite(population.log_base).any():
+        raise InputError(
+            "No starting point has a finite prior and likelihood. Check the priors and the data."
+        )
+    components = 1 + int(np.clip(count // (_POINTS_PER_COMPONENT * len(points)), 1, 15))
+    evaluations, beta, scale, mixture = points.shape[1], 0.0, 1 / np.sqrt(len(points)), None
+    for _ in range(_MAX_STAGES):
+        alive = np.flatnonzero(np.isfinite(population.log_base))
+        rise, weights = _next_rise(population.log_ratio[alive], 1 - beta, count)
+        beta = min(beta + rise, 1.0)
+        chosen = alive[_resample(rng, weights, count)]
+        population = _Population(*(part[..., chosen] for part in population))
+        mixture = fit_mixture(rng, population.points, components, 3, mixture)
+        population, scale, steps = _refresh(rng, path, population, mixture, beta, scale)
+        evaluations += steps * count
+        if beta >= 1 - 1e-12 or time.monotonic() > deadline:
+            break
+    return Cloud(population.points, evaluations)
+
+
+def bridge(path: Path, reference: Mixture) -> Path:
+    """Return a path to the same hard density, from ``reference``."""
+
+    def from_reference(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_target = np.add(*path(points))
+        log_base, valid = reference.log_density(points), np.isfinite(log_target)
+        return np.where(valid, log_base, -np.inf), np.where(valid, log_target - log_base, 0.0)
+
+    return from_reference
+
+
+def _next_rise(log_ratio: np.ndarray, room: float, count: int) -> tuple[float, np.ndarray]:
+    """Return the largest rise in beta that keeps enough effective points, and their weights."""
+    deficit = log_ratio - log_ratio.max()
+    wanted = _KEPT_FRACTION * min(count, len(deficit))
+
+    def weigh(log_rise: float) -> np.ndarray:
+        return np.exp(np.maximum(room * np.exp(log_rise) * deficit, -50))
+
+    def enough(log_rise: float) -> bool:
+        weights = weigh(log_rise)
+        return weights.sum() ** 2 >= wanted * (weights @ weights)
+
+    low, high = (0.0, 0.0) if enough(0) else (-np.log1p(-room * deficit.min()) - 1, 0.0)
+    while high - low > 0.03:
+        middle = (low + high) / 2
+        low, high = (middle, high) if enough(middle) else (low, middle)
+    return room * np.exp(low), weigh(low)
+
+
+def _resample(rng: np.random.Generator, weights: np.ndarray, count: int) -> np.ndarray:
+    marks = (np.arange(count) + rng.random()) / count * weights.sum()
+    return np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1)
+
+
+def _refresh(
+    rng: np.random.Generator,
+    path: Path,
+    population: _Population,
+    mixture: Mixture,
+    beta: float,
+    scale: float,
+) -> tuple[_Population, float, int]:
+    """Move the points until the copies that resampling made have parted."""
+    dimension, count = population.points.shape
+    renewal, steps = 0.0, 0
+    while renewal < 0.6 and steps < _MAX_STEPS:
+        noise = rng.random((3, count)), student_t(rng, dimension, count)
+        proposal = propose(mixture, population.points, noise, scale)
+        offered = _Population(proposal.points, *path(proposal.points))
+        gain = offered.log_base - population.log_base + proposal.correction
+        gain += beta * (offered.log_ratio - population.log_ratio)
+        accept = gain > -rng.exponential(size=count)
+        population = _Population(
+            *(np.where(accept, new, old) for new, old in zip(offered, population, strict=True))
+        )
+        local_rate, global_rate = accept[proposal.local].mean(), accept[~proposal.local].mean()
+        renewal += (global_rate + local_rate * min(scale**2, 1) / 2) / 2
+        scale *= np.exp(2 * (local_rate - LOCAL_ACCEPTANCE))
+        steps += 1
+    return population, scale, steps
