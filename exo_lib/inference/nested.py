@@ -98,6 +98,7 @@ def run_nested(
             rstate=rng,
             live_points=[points, points.copy(), values],
         )
+        sampler.ncall = walkers.calls
         sampler._new_point = _Queue(sampler, walkers).pop
         iterations = _sample(sampler, dlogz=_REMAINING_EVIDENCE, save_bounds=False)
         finished = all(time.perf_counter() < deadline for _ in iterations)

@@ -18,7 +18,8 @@ import numpy as np
 LogLikelihood = Callable[[jax.Array], jax.Array]
 
 _CELLS = 12
-_DIRECTIONS = 128  # for each cell, half of them the negatives of the rest
+_BITS = 8
+_DIRECTIONS = 2**_BITS  # for each cell, half of them the negatives of the rest
 _GLOBAL, _LOCAL, _JUMP = range(3)
 _JUMP_SHARE = 0.08
 _ACCEPTANCE = 0.25
@@ -34,7 +35,7 @@ class _Moves(NamedTuple):
     intercepts: np.ndarray  # (cell,)
     local: np.ndarray  # (step,)
     size: np.ndarray  # (step,)
-    turn: np.ndarray  # (step,): shifts every walker's choice of direction
+    salt: np.ndarray  # (step, 2): hashed with a walker's index to choose its direction
     steps: np.ndarray
 
 
@@ -50,7 +51,7 @@ def _walk(
     """Return the walkers' last points and values, and the share accepted at each step."""
     wraps = np.array(periodic)[:, None]
     directions = jnp.reshape(moves.directions, (-1, len(periodic))).T
-    walkers = jnp.arange(points.shape[1], dtype=jnp.int32)
+    walkers = jnp.arange(points.shape[1], dtype=jnp.uint32)
 
     def cell_of(x: jax.Array) -> jax.Array:
         scores = moves.slopes @ x + moves.intercepts[:, None]
@@ -63,7 +64,9 @@ def _walk(
     def step(i: jax.Array, state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         x, value, cell, accepted = state
         block = jnp.where(moves.local[i], cell, _CELLS)
-        choice = block * _DIRECTIONS + ((walkers + moves.turn[i]) & (_DIRECTIONS - 1))
+        # Multiply-shift hashing: pairwise independent, and far cheaper than a random number each.
+        hashed = (walkers * moves.salt[i, 0] + moves.salt[i, 1]) >> (32 - _BITS)
+        choice = block * _DIRECTIONS + hashed
         trial = x + moves.size[i] * directions.at[:, choice].get(mode="promise_in_bounds")
         trial = jnp.where(wraps, trial - jnp.floor(trial), trial) if wraps.any() else trial
         inside = ((trial > 0) & (trial < 1)).all(axis=0)
@@ -155,7 +158,7 @@ class Walkers:
             intercepts=-slopes @ origin - (centres**2).sum(axis=1) / 2,
             local=kinds == _LOCAL,
             size=self.sizes[kinds] * rng.lognormal(0, spread),
-            turn=rng.integers(_DIRECTIONS, size=self.max_steps, dtype=np.int32),
+            salt=rng.integers(2**32, size=(self.max_steps, 2), dtype=np.uint32),
             steps=np.array(self.steps),
         )
         return moves, kinds
