@@ -86,4 +86,4 @@ def save(figure: Figure, path: str | os.PathLike[str], overwrite: bool = False) 
     """Write a figure whole or not at all, in the format that the path's ending names."""
     with new_file(path, overwrite) as temporary:
         quick = {"pil_kwargs": {"compress_level": 2}} if temporary.suffix == ".png" else {}
-        figure.savefig(temporary, dpi=200, **quick)  # type: ignore[arg-type]
+        figure.savefig(temporary, dpi=150, **quick)  # type: ignore[arg-type]
