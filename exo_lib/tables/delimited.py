@@ -72,12 +72,14 @@ def _find_header(
             commented = bool(_COMMENT.match(line))
             cells = _split(line.lstrip("# ") if commented else line, separator)
             filled = [cell for cell in cells if cell]
-            numeric = sum(bool(_DIGITS.fullmatch(cell)) for cell in filled)
+            numeric = sum(bool(_DIGITS.fullmatch(cell.split()[0])) for cell in filled)
             if numeric == len(filled) > 1 and not commented:
                 break
             hits = sum(_expected(cell, expect) for cell in filled)
             fits = widths[len(cells)] >= max(widths.values(), default=1)
             if (numeric and not hits) or ((commented or separator == " ") and not fits):
+                continue
+            if separator == " " and any(cell.endswith(SEPARATORS) for cell in filled):
                 continue
             score = (hits > 0, not commented, hits, len(filled) > 1, fits, len(filled))
             if filled and score > best_score:
