@@ -55,12 +55,10 @@ def read_hgca(source: TableSource, star: str | int) -> ProperMotions:
     )
     table = _read_fits(source) if is_fits else read_table(source, expect=lambda n: n[:2] == "pm")
     row = _find_star(table, str(star))
-    cells = {column: values[row : row + 1] for column, values in table.cells.items()}
-    entry = replace(table, cells=cells, lines=[table.lines[row]])
 
     def numbers(pattern: str, kinds: tuple[str, ...], low: float, high: float) -> np.ndarray:
         names = [[pattern.format(axis, kind) for axis in ("ra", "dec")] for kind in kinds]
-        return np.array([[_number(entry, name, low, high) for name in pair] for pair in names])
+        return np.array([[_number(table, row, name, low, high) for name in pair] for pair in names])
 
     error = numbers("pm{}_{}_error", _MEASUREMENTS, 0, np.inf)
     correlation = numbers("pmra_pmdec_{1}", _MEASUREMENTS, -1, 1)
@@ -103,11 +101,11 @@ def _find_star(table: Table, star: str) -> int:
     )
 
 
-def _number(entry: Table, name: str, low: float, high: float) -> float:
-    column = entry.find(name)
+def _number(table: Table, row: int, name: str, low: float, high: float) -> float:
+    column = table.find(name)
     if column is None:
-        raise InputError(f"{entry.name}: no column {name!r}. Keep the catalogue's own names.")
-    value = float(entry.numbers(column)[0])
+        raise InputError(f"{table.name}: no column {name!r}. Keep the catalogue's own names.")
+    value = table.number(row, column)
     if not low < value < high:
-        raise InputError(f"{entry.where(0, column)}: needs a number between {low} and {high}.")
+        raise InputError(f"{table.where(row, column)}: needs a number between {low} and {high}.")
     return value

@@ -98,6 +98,12 @@ def _kinds(numbers: np.ndarray, table: Table, column: str, stated: str | None) -
     others = numbers[~np.isnan(numbers) & ~julian & ~yearlike]
     if not others.size:
         return np.where(julian, "jd", "year")
+    if others.size == len(numbers) and others.min() >= 36_526 and others.max() < 47_850:
+        raise InputError(
+            f"{table.where(0, column)}: {numbers[0]:g} and the rest could be Modified Julian Dates "
+            "before 1990, or a spreadsheet's day numbers since 2000. Pass --date-format mjd or "
+            "--date-format excel."
+        )
     if others.min() > _MJD_OF_1900:
         for row in np.flatnonzero(yearlike & (numbers > 1750) & (numbers < 2200)):
             raise InputError(

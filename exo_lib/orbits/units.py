@@ -7,6 +7,7 @@ import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.orbits.observations import Positions, Velocities
+from exo_lib.orbits.sky import cartesian, standard_errors
 from exo_lib.tables import Table
 
 _ARCSEC = dict.fromkeys(("arcsec", "arcsecond", "as", '"', "''", "″"), 1e3)
@@ -39,11 +40,10 @@ def column_factor(table: Table, column: str, kind: str, option: str | None, own:
     return factors.pop() if factors else 1.0
 
 
-def offsets(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+def _offsets(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
     """Each row as Dec + i RA, and the larger of its two errors, in mas."""
-    (first, second), (error, other) = positions.value.T, positions.error.T
-    point = np.where(positions.polar, first * np.exp(1j * np.radians(second)), second + 1j * first)
-    return point, np.maximum(error, np.where(positions.polar, first * np.radians(other), other))
+    value, covariance = cartesian(positions)
+    return value[:, 1] + 1j * value[:, 0], standard_errors(covariance).max(axis=1)
 
 
 def looks_like_radians(positions: Positions) -> bool:
@@ -66,7 +66,7 @@ def looks_like_arcsec(positions: Positions, mass: float, parallax: float) -> boo
     """
     order = np.argsort(positions.epoch)
     positions = positions.select(order[:: len(order) // 100 + 1])
-    point, error = offsets(positions)
+    point, error = _offsets(positions)
     radius = np.abs(point).max()
     if not 0 < radius < 60 or np.median(error) > 0.15:
         return False
@@ -81,7 +81,7 @@ def looks_like_arcsec(positions: Positions, mass: float, parallax: float) -> boo
 
 def rows_in_arcsec(positions: Positions) -> np.ndarray:
     """Rows of one companion whose offsets and errors are both far below those of the rest."""
-    point, error = offsets(positions)
+    point, error = _offsets(positions)
     return (np.abs(point) < np.abs(point).max() / 300) & (
         error < error[np.abs(point).argmax()] / 50
     )
@@ -102,5 +102,5 @@ def looks_like_metres(velocities: Velocities, orbital_speed: float) -> bool:
 
 def orbital_speed(positions: Positions, mass: float, parallax: float) -> float:
     """The speed of a circular orbit through one companion's widest offset, in km/s."""
-    radius = np.abs(offsets(positions)[0]).max()
+    radius = np.abs(_offsets(positions)[0]).max()
     return 29.8 * math.sqrt(mass * parallax / radius) if radius else math.inf

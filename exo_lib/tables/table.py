@@ -30,6 +30,10 @@ def without_unit(name: str) -> str:
     return _UNIT.sub("", name)
 
 
+def _tidy(number: str) -> str:
+    return _GROUPING_SPACE.sub("", number).replace("−", "-")
+
+
 @dataclass(frozen=True)
 class Table:
     """Named columns. Rows count from zero; ``lines`` gives the number that a user sees for each.
@@ -85,16 +89,19 @@ class Table:
     def numbers(self, column: str) -> np.ndarray:
         """The column as floats, NaN where a value is missing. Anything else is refused."""
         cells = self.cells[column]
-        if isinstance(cells, np.ndarray):
-            values = cells.astype(float)
-        else:
-            values = np.array([self._number(cell, row, column) for row, cell in enumerate(cells)])
-        if np.isinf(values).any():
-            row = int(np.argmax(np.isinf(values)))
-            raise InputError(f"{self.where(row, column)}: infinite. Give a finite number.")
-        return values
+        if isinstance(cells, np.ndarray) and not np.isinf(cells).any():
+            return cells.astype(float)
+        return np.array([self.number(row, column) for row in range(len(self))])
 
-    def _number(self, cell: str, row: int, column: str) -> float:
+    def number(self, row: int, column: str) -> float:
+        """One cell of :meth:`numbers`."""
+        cell = self.cells[column][row]
+        value = self._parse(cell, row, column) if isinstance(cell, str) else float(cell)
+        if math.isinf(value):
+            raise InputError(f"{self.where(row, column)}: infinite. Give a finite number.")
+        return value
+
+    def _parse(self, cell: str, row: int, column: str) -> float:
         if cell.casefold() in MISSING:
             return math.nan
         if "," in cell and _COMMA_NUMBER.fullmatch(cell) and not self._decimal_commas:
@@ -102,9 +109,9 @@ class Table:
                 f"{self.where(row, column)}: the comma in {cell!r} could be a decimal mark or a "
                 "thousands separator. Use decimal points throughout, and no thousands separators."
             )
-        plain = _GROUPING_SPACE.sub("", cell).replace("−", "-").replace("_", "?")
+        plain = cell if cell.isascii() and " " not in cell else _tidy(cell)
         try:
-            return float(plain.replace(",", "."))
+            return float(plain.replace(",", ".").replace("_", "?"))  # Python would read 1_0 as 10
         except ValueError:
             raise InputError(
                 f"{self.where(row, column)}: {cell[:40]!r} is not a number. "

@@ -45,6 +45,7 @@ def test_known_dates(dates, stated, expected):
         (["14/03/2012", "03/15/2012"], "item 2"),
         ([56000, 2012.5], "looks like a year"),
         *[([text], "not a complete date") for text in ("2012-03", "14/03/12", "2012-14-03", "May")],
+        ([40982, 41382], "spreadsheet's day numbers"),
         ([1.3e9], "outside the years"),
         ([56000, ""], "no date"),
     ],
