@@ -1,5 +1,9 @@
+from .binning import bin_spectra as bin_spectra
+from .examples import paper_table as paper_table
 from .models import fit as fit
 from .models import load as load
+from .pchip_fit import fit_pchip as fit_pchip
+from .pchip_model import PchipModel as PchipModel
 from .simulations import Simulations as Simulations
 from .simulations import read_simulations as read_simulations
 from .spectrum import Spectrum as Spectrum

@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import logging
 import os
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -18,8 +17,6 @@ from exo_lib.spectra.storage import write_model
 
 if TYPE_CHECKING:
     import jax
-
-logger = logging.getLogger(__name__)
 
 MAX_SUGGESTIONS = 1000
 _SAME_POINT = 1e-6  # of each parameter's range
@@ -89,6 +86,18 @@ class Surrogate(abc.ABC):
         columns = [f"{prefix}_{label}" for prefix in ("bin", "sd") for label in self.table.bins]
         spectra = pd.DataFrame(np.hstack(self.moments(x)), columns=columns)
         return pd.concat([self.table.frame(x), spectra], axis=1)
+
+    def uncertainty(self, points: Any) -> pd.DataFrame:
+        """Return the parameters with the predictive ``variance`` and ``entropy``, summed over bins.
+
+        The entropy, in nats, is that of independent Gaussians with each bin's variance.
+        """
+        x = read_points(points, self.table)
+        variance = self.moments(x)[1] ** 2
+        with np.errstate(divide="ignore"):
+            entropy = 0.5 * np.log(2 * np.pi * np.e * variance).sum(axis=1)
+        totals = pd.DataFrame({"variance": variance.sum(axis=1), "entropy": entropy})
+        return pd.concat([self.table.frame(x), totals], axis=1)
 
     def suggest(self, count: int = 1, *, candidates: Any = None, seed: int = 0) -> pd.DataFrame:
         """Choose the runs to make next, best first. None repeats a run, finished or failed.
