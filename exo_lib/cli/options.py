@@ -67,14 +67,32 @@ def add_cluster(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--scheduler", metavar="ADDRESS", help="a running Dask scheduler to use")
 
 
+def add_figure(parser: argparse.ArgumentParser, shows: str) -> None:
+    """Add ``--figure``."""
+    parser.add_argument(
+        "--figure", "--map", type=_picture, metavar="FILE.png", help=f"draw {shows}"
+    )
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise argparse.ArgumentTypeError(f"{text!r} does not end in .png, .pdf or .svg")
+    return Path(text)
+
+
+def add_date_format(parser: argparse._ActionsContainer) -> None:
+    """Add ``--date-format``."""
+    parser.add_argument(
+        "--date-format",
+        choices=["mjd", "jd", "year", "day-first", "month-first", "excel"],
+        help="how the dates are written (default: told from their values)",
+    )
+
+
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that say how to read a table of observations."""
     group = parser.add_argument_group("reading the observations")
-    group.add_argument(
-        "--date-format",
-        choices=["mjd", "jd", "year", "day-first", "month-first", "excel"],
-        help="how the epochs are written (default: told from their values)",
-    )
+    add_date_format(group)
     group.add_argument(
         "--position-unit", choices=["mas", "arcsec"], help="of offsets and separations (mas)"
     )

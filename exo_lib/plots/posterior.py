@@ -1,6 +1,5 @@
 """Corner and trace plots of any posterior."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import contourpy
@@ -11,6 +10,7 @@ from matplotlib.path import Path
 
 from exo_lib.errors import InputError
 from exo_lib.inference.result import Result
+from exo_lib.intervals import format_interval
 from exo_lib.plots._sheet import Scale, Sheet
 from exo_lib.plots.style import BLUE, COLORS, GREY, RED, literal, mark, styled
 
@@ -81,16 +81,6 @@ def trace_plot(draws: Draws, names: Sequence[str] | None = None) -> Figure:
     return _finish(sheet, draws)
 
 
-def interval_text(values: np.ndarray) -> str:
-    """The median and the 68% interval, to two figures of the smaller side."""
-    low, middle, high = np.quantile(values, [0.16, 0.5, 0.84])
-    side = min(middle - low, high - middle) or (high - low) or abs(middle) or 1.0
-    places = 1 - math.floor(math.log10(side))
-    style = f".{max(places, 0)}f" if -4 < places < 7 else ".3g"
-    text = f"{middle:{style}} +{high - middle:{style}} -{middle - low:{style}}"
-    return text.replace("-", "−")
-
-
 def _variables(draws: Draws, names: Sequence[str] | None) -> dict[str, np.ndarray]:
     """One array for each scalar that varies: a result's further axes are laid out by label."""
     source = draws.draws if isinstance(draws, Result) else draws
@@ -135,10 +125,12 @@ def _histogram(
     edges = np.repeat(np.linspace(x.start, x.end, _BINS + 1), 2)[1:-1]
     heights = np.repeat(y.start + 0.9 * y.length * counts / max(counts.max(), 1), 2)
     sheet.lines([np.column_stack([edges, heights])], colors=BLUE, linewidths=1.0)
-    marks = [[(at, y.start), (at, y.end)] for at in x(np.quantile(values, [0.16, 0.5, 0.84]))]
+    quantiles = np.quantile(values, [0.16, 0.5, 0.84])
+    marks = [[(at, y.start), (at, y.end)] for at in x(quantiles)]
     sheet.lines(marks, colors=GREY, linewidths=0.5, linestyles="dashed")
     sheet.frame(x, y, y_ticks=False)
-    sheet.text(x.start, y.end + 0.05, f"{label}\n{interval_text(values)}", size=8, va="bottom")
+    interval = format_interval(*quantiles).replace("-", "−")
+    sheet.text(x.start, y.end + 0.05, f"{label}\n{interval}", size=8, va="bottom")
 
 
 def _regions(across: np.ndarray, up: np.ndarray, x: Scale, y: Scale) -> list[Path]:
