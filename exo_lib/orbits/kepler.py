@@ -5,7 +5,7 @@ traceable by JAX, and needs 64-bit precision.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -60,6 +60,11 @@ def solve_kepler(mean_anomaly: Array, ecc: Array) -> tuple[Array, Array]:
     )
 
 
+def rate_of(sma: Any, mass: Any) -> Any:
+    """Return the mean motion in radians a day, by Kepler's third law. NumPy stays NumPy."""
+    return (GRAVITY * mass / sma) ** 0.5 / sma
+
+
 class Elements(NamedTuple):
     """Campbell elements in au and radians, with ``tau`` in periods after a reference epoch."""
 
@@ -104,8 +109,7 @@ class Orbit(NamedTuple):
 
         major = direction(sma, cos_w, sin_w)
         minor = direction(sma * jnp.sqrt((1 - ecc) * (1 + ecc)), -sin_w, cos_w)
-        rate = jnp.sqrt(GRAVITY * mass / sma) / sma
-        return cls(major, minor, ecc.astype(float), rate, -TURN * tau, tau_epoch)
+        return cls(major, minor, ecc.astype(float), rate_of(sma, mass), -TURN * tau, tau_epoch)
 
     @classmethod
     def from_state(

@@ -1,0 +1,215 @@
+"""The coordinates in which walkers move, chosen so that posteriors are nearly Gaussian.
+
+A chart maps coordinates to parameters and gives the prior's density in those coordinates.
+Astrometry cannot tell an orbit from its mirror image in the plane of the sky. Where nothing else
+can, a chart is *folded*: it covers one of each pair, at twice the density.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from exo_lib.orbits.constants import GRAVITY
+from exo_lib.orbits.kepler import Elements, Orbit, rate_of
+from exo_lib.orbits.parameters import CYCLES, ELEMENTS, ISOTROPIC
+from exo_lib.orbits.priors import Bounded, Fixed, Prior
+from exo_lib.orbits.pytrees import pytree, static
+from exo_lib.orbits.trigonometry import TURN, arctan2, sine_cosine, wrap
+
+
+class Frame(NamedTuple):
+    """What an orbit's coordinates are relative to. ``epoch`` is the middle of its data."""
+
+    mass: Array
+    parallax: Array
+    epoch: Any
+    tau_epoch: Any
+
+
+def in_window(name: str, prior: Any, value: Any) -> Any:
+    """Return an angle in the turn that its prior covers, and any other value unchanged."""
+    if name not in CYCLES or isinstance(prior, Fixed):
+        return value
+    return prior.low + (value - prior.low) % CYCLES[name]
+
+
+def _log_prior(name: str, prior: Any, value: Array) -> Array:
+    return prior.log_density(in_window(name, prior, value))
+
+
+@pytree
+class Scalar:
+    """One parameter, stretched over the real line by a logarithm, a logit, both or neither."""
+
+    prior: Bounded
+    log: bool = static()
+    logit: bool = static()
+
+    def _limits(self) -> tuple[Any, Any]:
+        low, high = self.prior.low, self.prior.high
+        return (jnp.log(low), jnp.log(high / low)) if self.log else (low, high - low)
+
+    def decode(self, coordinate: Array) -> tuple[Array, Array]:
+        """Return the value and the log prior."""
+        value, log_slope = coordinate, jnp.zeros_like(coordinate)
+        if self.logit:
+            (low, width), odds = self._limits(), jnp.exp(-coordinate)
+            share = 1 / (1 + odds)
+            value, log_slope = low + width * share, jnp.log(width * share * share * odds)
+        if self.log:
+            value, log_slope = jnp.exp(value), log_slope + value
+        return value, self.prior.log_density(value) + log_slope
+
+    def encode(self, value: Array) -> Array:
+        """Return the coordinate of a value."""
+        value = jnp.log(value) if self.log else value
+        if self.logit:
+            low, width = self._limits()
+            value = jnp.log((value - low) / (low + width - value))
+        return value
+
+
+@pytree
+class StateChart:
+    """Position and velocity at the middle epoch, in mas and mas a day. It suits partial orbits.
+
+    ``side`` picks the half that a folded chart keeps. ``shaped`` names the angles whose priors are
+    not those of a randomly turned orbit.
+    """
+
+    priors: dict[str, Prior]
+    side: Any
+    folded: bool = static()
+    shaped: tuple[str, ...] = static()
+
+    @property
+    def size(self) -> int:
+        return 6
+
+    def _orbit(self, coordinates: Array, frame: Frame) -> Orbit:
+        x, y, z, vx, vy, vz = coordinates * (1 / frame.parallax)
+        return Orbit.from_state((x, y, z), (vx, vy, vz), frame.mass, frame.epoch)
+
+    def _upright(self, coordinates: Any) -> Array:
+        return self.side[0] * coordinates[2] + self.side[1] * coordinates[5] >= 0
+
+    def elements(self, coordinates: Array, frame: Frame) -> Elements:
+        """Return the orbital elements."""
+        return self._orbit(coordinates, frame).elements(frame.tau_epoch)
+
+    def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
+        """Return the orbit, its semi-major axis and the log prior."""
+        orbit = self._orbit(coordinates, frame)
+        sma = jnp.sqrt(sum(part * part for part in orbit.major))
+        # Delaunay's variables are canonical, so that a volume of position and velocity is
+        # rate³ sma⁵ ecc / 2 times that of sma, ecc, cos(inc), aop, pan and the mean anomaly.
+        volume = (TURN * orbit.rate * frame.parallax**2) ** 3 * sma**5 * orbit.ecc
+        log_prior = _log_prior("sma", self.priors["sma"], sma) - jnp.log(volume)
+        log_prior += _log_prior("ecc", self.priors["ecc"], orbit.ecc)
+        angles = orbit.elements(frame.tau_epoch)._asdict() if self.shaped else {}
+        for name in self.shaped:
+            log_prior += _log_prior(name, self.priors[name], angles[name])
+            log_prior -= _log_prior(name, ISOTROPIC[name], angles[name])
+        if self.folded:
+            log_prior += jnp.where(self._upright(coordinates), math.log(2), -jnp.inf)
+        return orbit, sma, log_prior
+
+    def encode(self, elements: Elements, frame: Frame) -> Array:
+        """Return the coordinates of these elements."""
+        orbit = Orbit.from_elements(elements, frame.mass, frame.tau_epoch)
+        (x, y, z), (vx, vy, vz) = orbit.state(frame.epoch)
+        sign = jnp.where(self._upright((x, y, z, vx, vy, vz)), 1, -1) if self.folded else 1
+        return jnp.stack([x, y, z * sign, vx, vy, vz * sign]) * frame.parallax
+
+
+@pytree
+class ElementChart:
+    """The log period, the eccentricity vector, the inclination, the node and the mean longitude.
+
+    It suits several orbits' worth of data, velocities alone, and fixed elements, which have no
+    coordinate. Longitudes count the node ``sense`` times: 1 if prograde, -1 if retrograde. Each
+    angle is measured from its entry in ``centres``, and spans one turn.
+    """
+
+    priors: dict[str, Prior]
+    sense: Any
+    centres: dict[str, Any]
+    folded: bool = static()
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name in ELEMENTS if not isinstance(self.priors[name], Fixed)]
+
+    @property
+    def size(self) -> int:
+        return len(self.free)
+
+    @property
+    def _vector(self) -> bool:
+        return "ecc" in self.free and "aop" in self.free
+
+    def _named(self, coordinates: Array) -> dict[str, Array]:
+        blank = jnp.zeros(coordinates.shape[1:])
+        fixed = {k: blank + p.value for k, p in self.priors.items() if isinstance(p, Fixed)}
+        return fixed | dict(zip(self.free, coordinates, strict=True))
+
+    def inclination(self, coordinates: Array) -> Array:
+        """Return the inclination, which needs no frame."""
+        return self._named(coordinates)["inc"]
+
+    def elements(self, coordinates: Array, frame: Frame) -> Elements:
+        """Return the orbital elements."""
+        v = self._named(coordinates)
+        v |= {name: v[name] + self.centres[name] for name in CYCLES if name in self.free}
+        if "sma" in self.free:
+            v["sma"] = jnp.exp((2 * v["sma"] + jnp.log(GRAVITY * frame.mass)) / 3)
+        if self._vector:
+            h, k = v["ecc"], v["aop"] - self.centres["aop"]
+            v["ecc"], v["aop"] = jnp.sqrt(h * h + k * k), arctan2(k, h)
+        if "aop" in self.free:
+            v["aop"] -= self.sense * v["pan"]
+        if "tau" in self.free:
+            anomaly = v["tau"] - v["aop"] - self.sense * v["pan"]
+            v["tau"] = (_swept(v["sma"], frame) - anomaly) / TURN
+        return Elements(**v)
+
+    def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
+        """Return the orbit, its semi-major axis and the log prior."""
+        named, elements = self._named(coordinates), self.elements(coordinates, frame)
+        slope = jnp.full_like(elements.sma, 2.0 if self.folded else 1.0)
+        slope *= 2 / 3 * elements.sma if "sma" in self.free else 1
+        slope /= (elements.ecc if self._vector else 1) * (TURN if "tau" in self.free else 1)
+        log_prior = jnp.log(slope)
+        for name in self.free:
+            log_prior += _log_prior(name, self.priors[name], getattr(elements, name))
+            if name in CYCLES and not (name == "aop" and self._vector):
+                reach = math.pi / 2 if name == "pan" and self.folded else math.pi
+                log_prior = jnp.where(jnp.abs(named[name]) <= reach, log_prior, -jnp.inf)
+        return Orbit.from_elements(elements, frame.mass, frame.tau_epoch), elements.sma, log_prior
+
+    def encode(self, elements: Elements, frame: Frame) -> Array:
+        """Return the coordinates of these elements."""
+        node = elements.pan - self.centres["pan"]
+        periastron = elements.aop + self.sense * elements.pan
+        if self.folded:  # adding half a turn to aop and pan leaves both longitudes as they are
+            node = wrap(2 * node) / 2
+        longitude = _swept(elements.sma, frame) - TURN * elements.tau + periastron
+        v = elements._asdict() | {
+            "sma": -jnp.log(rate_of(elements.sma, frame.mass)),
+            "aop": wrap(periastron - self.centres["aop"]),
+            "pan": wrap(node),
+            "tau": wrap(longitude - self.centres["tau"]),
+        }
+        if self._vector:
+            v["aop"], v["ecc"] = (elements.ecc * part for part in sine_cosine(periastron))
+        return jnp.stack([v[name] for name in ELEMENTS])[[ELEMENTS.index(k) for k in self.free], :]
+
+
+def _swept(sma: Array, frame: Frame) -> Array:
+    """Return the mean anomaly gained from ``tau_epoch`` to the middle epoch."""
+    return rate_of(sma, frame.mass) * (frame.epoch - frame.tau_epoch)
+
+
+Chart = StateChart | ElementChart

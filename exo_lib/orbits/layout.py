@@ -1,0 +1,109 @@
+"""Choose the coordinates that suit a problem, from a few rough orbits."""
+
+import math
+
+import numpy as np
+
+from exo_lib.orbits.charts import Chart, ElementChart, Scalar, StateChart
+from exo_lib.orbits.kepler import rate_of
+from exo_lib.orbits.model import OrbitModel, constants_of
+from exo_lib.orbits.observations import Observations
+from exo_lib.orbits.parameters import ELEMENTS, ISOTROPIC, KINDS, TURN, Key
+from exo_lib.orbits.priors import Bounded, Fixed, LogUniform
+from exo_lib.orbits.problem import Problem
+from exo_lib.orbits.terms import build_terms
+
+#: With data over more orbits than this, the period is the best-measured quantity.
+_MANY_ORBITS = 1.0
+
+
+def middle_epoch(observations: Observations, companion: int) -> float:
+    """Return the date at which a companion's place is best known."""
+    rows = observations.positions.select(observations.positions.companion == companion)
+    if len(rows):
+        return float(np.average(rows.epoch, weights=rows.error[:, 0] ** -2))
+    return float(np.median(epochs_of(observations, companion)))
+
+
+def epochs_of(observations: Observations, companion: int) -> np.ndarray:
+    """Return the dates of every measurement that bears directly on a companion's orbit."""
+    kinds = observations.positions, observations.companion_velocities, observations.star_velocities
+    return np.concatenate([rows.epoch[np.isin(rows.companion, (companion, -1))] for rows in kinds])
+
+
+def is_mirrored(problem: Problem, companion: int) -> bool:
+    """Say whether the posterior is the same for an orbit and its mirror image in the sky."""
+    observations, priors = problem.data.observations, problem.parameters.priors
+    return (
+        not len(observations.star_velocities)
+        and companion not in observations.companion_velocities.companion
+        and all(priors[name, companion] == ISOTROPIC[name] for name in ("aop", "pan"))
+    )
+
+
+def total_mass(values: dict[Key, np.ndarray], companion: int) -> np.ndarray:
+    """Return the mass of the star and one companion."""
+    if ("mtot", 0) in values:
+        return values["mtot", 0]
+    return values["m0", 0] + values["mass", companion]
+
+
+def build_model(problem: Problem, rough: dict[Key, np.ndarray]) -> OrbitModel:
+    """Return the posterior in coordinates that suit the ``rough`` draws. Any draws keep it exact."""
+    observations, priors = problem.data.observations, problem.parameters.priors
+    companions = range(len(observations.objects))
+    unseen = tuple(k for k in companions if k not in observations.positions.companion)
+    constants = {k: v for k, v in constants_of(priors).items() if k[0] not in ELEMENTS}
+    sizes = [np.median(rough["sma", k]) for k in companions]
+    return OrbitModel(
+        charts=tuple(_chart(problem, rough, k) for k in companions),
+        epochs=tuple(middle_epoch(observations, k) for k in companions),
+        scalars={
+            key: _scalar(key, prior, key[0] == "mass" and key[1] in unseen)
+            for key, prior in priors.items()
+            if isinstance(prior, Bounded) and key[0] not in ELEMENTS and key not in constants
+        },
+        constants=constants,
+        terms=build_terms(problem.data, problem.parameters.labels["instrument"], set(priors)),
+        tau_epoch=problem.data.tau_epoch,
+        ranks=tuple(np.argsort(np.argsort(sizes)).tolist()),
+        unseen=unseen,
+    )
+
+
+def _scalar(key: Key, prior: Bounded, sheared: bool) -> Scalar:
+    closed = math.isfinite(prior.high - prior.low) and not sheared
+    log = isinstance(prior, LogUniform) or (KINDS[key[0]].low == 0 and not closed)
+    return Scalar(prior, log, closed and key[0] != "north_offset")
+
+
+def _chart(problem: Problem, rough: dict[Key, np.ndarray], companion: int) -> Chart:
+    observations = problem.data.observations
+    priors = {name: problem.parameters.priors[name, companion] for name in ELEMENTS}
+    sma, ecc, inc, aop, pan, tau = (rough[name, companion] for name in ELEMENTS)
+    rate = rate_of(sma, total_mass(rough, companion))
+    anomaly = rate * (middle_epoch(observations, companion) - problem.data.tau_epoch) - TURN * tau
+    orbits = np.median(rate) * np.ptp(epochs_of(observations, companion)) / TURN
+    folded, seen = is_mirrored(problem, companion), companion in observations.positions.companion
+    if seen and orbits < _MANY_ORBITS and not any(isinstance(p, Fixed) for p in priors.values()):
+        # Fold across the long axis of (z, vz), roughly, where it cuts the fewest points.
+        latitude = aop + anomaly + 2 * ecc * np.sin(anomaly)
+        axis = circular_mean(2 * latitude) / 2
+        side = np.array([np.sin(axis) * np.median(rate), np.cos(axis)])
+        shaped = tuple(name for name in ISOTROPIC if priors[name] != ISOTROPIC[name])
+        return StateChart(priors, side, folded, shaped)
+    sense = float(np.copysign(seen, np.median(np.cos(inc))))
+    node = circular_mean(2 * pan) / 2
+    if not folded:  # with both mirror images inside the turn, and neither on its edge
+        node = circular_mean(pan) if abs(np.exp(1j * pan).mean()) > 0.5 else node + math.pi / 2
+    centres = {
+        "pan": node,
+        "aop": circular_mean(aop + sense * pan),
+        "tau": circular_mean(anomaly + aop + sense * pan),
+    }
+    return ElementChart(priors, sense, centres, folded)
+
+
+def circular_mean(angles: np.ndarray) -> float:
+    """Return the mean direction of angles in radians."""
+    return float(np.angle(np.exp(1j * angles).mean()))
