@@ -1,8 +1,11 @@
 from .binning import bin_spectra as bin_spectra
+from .design import sobol_design as sobol_design
+from .emulator import Emulator as Emulator
 from .examples import paper_table as paper_table
 from .models import fit as fit
 from .models import load as load
-from .pchip_fit import fit_pchip as fit_pchip
+from .exploration import Exploration as Exploration
+from .exploration import explore as explore
 from .pchip_model import PchipModel as PchipModel
 from .simulations import Simulations as Simulations
 from .simulations import read_simulations as read_simulations

@@ -22,23 +22,24 @@ class Belief(NamedTuple):
     noise: np.ndarray
 
 
-def choose_batch(belief: Belief, count: int) -> np.ndarray:
+def choose_batch(belief: Belief, count: int, made: int = 0) -> np.ndarray:
     """Return ``count`` distinct candidates' indices, each where the summed variance is largest.
 
     A Gaussian's variance after a measurement does not depend on the value measured. So each pick
     is conditioned on before the next is made: one step of a pivoted Cholesky factorisation.
+    The first ``made`` candidates are conditioned on beforehand, and never returned.
     """
     variance = np.array(belief.variance, dtype=float)
-    factors = np.zeros((len(variance), count, variance.shape[1]))
+    factors = np.zeros((len(variance), made + count, variance.shape[1]))
     picks: list[int] = []
-    for step in range(count):
+    for step in range(made + count):
         score = variance.sum(axis=0)
         score[picks] = -np.inf
-        pick = int(score.argmax())
+        pick = step if step < made else int(score.argmax())
         earlier = factors[:, :step]
         covariance = belief.covariance(pick) - (earlier[:, None, :, pick] @ earlier)[:, 0]
         spread = np.sqrt(np.maximum(covariance[:, pick], 0) + belief.noise)[:, None]
         np.divide(covariance, spread, out=factors[:, step], where=spread > 0)
         variance -= factors[:, step] ** 2
         picks.append(pick)
-    return np.array(picks)
+    return np.array(picks[made:])

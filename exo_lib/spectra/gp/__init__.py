@@ -1,0 +1,1 @@
+"""The numerics of the Gaussian-process emulator, on plain arrays."""

@@ -1,0 +1,82 @@
+"""The covariance between runs. It takes NumPy or JAX arrays, and returns the same kind."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Array = Any
+
+WARP_NODES = 9
+_JITTER = 1e-10  # of the prior variance: keeps the factorisation positive
+
+
+class Kernel(NamedTuple):
+    """A constant plus two Matérn 5/2 terms on warped parameters, plus a nugget.
+
+    Several kernels are held as one, stacked on a leading axis.
+
+    Attributes:
+        log_slopes: Of each parameter's warp at evenly spaced nodes, ``(parameter, node)``.
+        log_relevance: Inverse length scales, ``(term, parameter)``.
+        log_amplitude: Each term's variance, ``(term,)``.
+        log_nugget: Variance of whatever is too rough for the terms to follow.
+    """
+
+    log_slopes: Array
+    log_relevance: Array
+    log_amplitude: Array
+    log_nugget: Array
+
+    def take(self, index: Any) -> "Kernel":
+        """Index a stack of kernels."""
+        return Kernel(*(part[index] for part in self))
+
+    @property
+    def variance(self) -> Array:
+        """The prior variance at any point, without the nugget."""
+        return 1 + _namespace(self.log_amplitude).exp(self.log_amplitude).sum(axis=-1)
+
+    @property
+    def nugget(self) -> Array:
+        """The nugget's variance."""
+        return _namespace(self.log_amplitude).exp(self.log_nugget) + _JITTER * self.variance
+
+    def warp(self, unit: Array) -> Array:
+        """Map rows of the unit cube to [-1/2, 1/2], monotonically in each parameter.
+
+        The warp's slope is linear between the nodes, so the warp is a sum of integrated hats.
+        """
+        xp = _namespace(self.log_slopes)
+        offset = xp.clip(unit[..., None] * (WARP_NODES - 1) - np.arange(WARP_NODES), -1, 1)
+        area = 0.5 + offset * (1 - xp.abs(offset) / 2)
+        slopes = xp.exp(self.log_slopes)
+        start, end = slopes[:, 0] / 2, slopes.sum(axis=-1) - slopes[:, -1] / 2
+        return ((area * slopes).sum(axis=-1) - start) / (end - start) - 0.5
+
+    def between(self, a: Array, b: Array) -> Array:
+        """Return the covariance between two sets of rows that `warp` has mapped."""
+        xp = _namespace(self.log_slopes)
+        total = 1.0
+        for log_relevance, log_amplitude in zip(
+            self.log_relevance, self.log_amplitude, strict=True
+        ):
+            scale = 5**0.5 * xp.exp(log_relevance)
+            p, q = a * scale, b * scale
+            square = (p * p).sum(axis=1)[:, None] + (q * q).sum(axis=1) - (2 * p) @ q.T
+            square = xp.maximum(square, 1e-12)
+            distance = xp.sqrt(square)
+            total = total + (1 + distance + square * (1 / 3)) * xp.exp(log_amplitude - distance)
+        return total
+
+
+def pool(kernels: Kernel, sections: np.ndarray) -> Kernel:
+    """Average the kernels of each section. A parameter that matters to one matters to the pool."""
+    members = sections == np.arange(sections.max() + 1)[:, None]
+    weights = members / members.sum(axis=1, keepdims=True)
+    mean = Kernel(*(np.tensordot(weights, part, axes=1) for part in kernels))
+    square = np.tensordot(weights, np.exp(2 * kernels.log_relevance), axes=1)
+    return mean._replace(log_relevance=np.log(square) / 2)
+
+
+def _namespace(array: Array) -> Any:
+    return array.__array_namespace__()
