@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.machinery import ModuleSpec
@@ -35,7 +35,7 @@ def run_tasks(
     workers: int | None = None,
     scheduler: str | None = None,
     client: "Client | None" = None,
-) -> Iterator[tuple[K, Any]]:
+) -> Generator[tuple[K, Any], None, None]:
     """Yield each key with ``function(*args)``, or the exception that it raised, as it finishes.
 
     A task whose worker dies is tried again, and comes back as an exception if it keeps killing

@@ -17,8 +17,14 @@ from exo_lib.errors import InputError
 
 # Each group's help, and the modules whose ``register(subparsers)`` add its commands.
 GROUPS: dict[str, tuple[str, list[str]]] = {
-    "orbit": ("fit orbits, predict positions and run surveys", ["orbit_fit", "orbit_train"]),
-    "spectra": ("build surrogates of simulated spectra, and use them", ["spectra", "spectra_explore"]),
+    "orbit": (
+        "fit orbits, predict positions and run surveys",
+        ["orbit_fit", "orbit_predict", "orbit_background", "orbit_survey", "orbit_train"],
+    ),
+    "spectra": (
+        "build surrogates of simulated spectra, and use them",
+        ["spectra", "spectra_explore"],
+    ),
 }
 
 

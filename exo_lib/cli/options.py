@@ -4,6 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
+from exo_lib.inference.limits import DEFAULT_ESS, DEFAULT_SECONDS
+
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
 
 
@@ -51,6 +53,31 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=_seed, default=0, metavar="N", help="seed of the random numbers (default 0)"
     )
+
+
+def add_sampling(parser: argparse.ArgumentParser) -> None:
+    """Add an orbit fit's ``--method``, ``--ess``, ``--max-seconds`` and ``--seed``."""
+    parser.add_argument(
+        "--method",
+        choices=["ptmcmc", "fm-mcmc", "nested", "flow"],
+        default="ptmcmc",
+        help="all are exact but flow (default %(default)s)",
+    )
+    parser.add_argument(
+        "--ess",
+        type=count,
+        default=DEFAULT_ESS,
+        metavar="N",
+        help="the effective sample size to reach (default %(default)s)",
+    )
+    parser.add_argument(
+        "--max-seconds",
+        type=positive,
+        default=DEFAULT_SECONDS,
+        metavar="S",
+        help="after this long, a fit stops unconverged (default %(default)g)",
+    )
+    add_seed(parser)
 
 
 def add_no_plots(parser: argparse.ArgumentParser) -> None:

@@ -17,3 +17,10 @@ __all__ = [
     "read_hgca",
     "read_observations",
 ]
+from .background import background_test as background_test
+from .orbitize_files import read_orbitize as read_orbitize
+from .orbitize_files import write_orbitize as write_orbitize
+from .prediction import load_orbits as load_orbits
+from .prediction import predict as predict
+from .prediction import rank_dates as rank_dates
+from .survey import fit_survey as fit_survey

@@ -1,0 +1,16 @@
+from .orbits import orbit_corner_plot as orbit_corner_plot
+from .orbits import orbit_figures as orbit_figures
+from .orbits import orbit_trace_plot as orbit_trace_plot
+from .orbits import save_figures as save_figures
+from .planning import background_plot as background_plot
+from .planning import ranking_plot as ranking_plot
+from .planning import sky_map as sky_map
+from .posterior import corner_plot as corner_plot
+from .posterior import trace_plot as trace_plot
+from .series import astrometry_plot as astrometry_plot
+from .series import companion_velocity_plot as companion_velocity_plot
+from .series import phase_plot as phase_plot
+from .series import proper_motion_plot as proper_motion_plot
+from .series import star_velocity_plot as star_velocity_plot
+from .sky import sky_plot as sky_plot
+from .style import use_style as use_style
