@@ -14,7 +14,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-CHUNK = 512  # rows a call: one compiled program then serves any number of draws
+from exo_lib.errors import InputError
+from exo_lib.inference.compiling import in_batches
+
 TIMES_PER_SIMULATION = 3  # points on the path for each encoding of a context
 _HARMONICS = np.pi * np.array([0.5, 1.0, 2.0, 4.0], np.float32)
 
@@ -108,26 +110,26 @@ class Flow(eqx.Module):
         The equation is solved in ``steps`` steps of the midpoint rule.
         """
         noise = np.random.default_rng(seed).standard_normal((count, self.dimension))
-        return self._in_chunks(_transport, noise, context, steps)
+        return self._in_batches(_transport, noise, context, steps)
 
     def log_density(self, points: ArrayLike, context: ArrayLike, steps: int = 24) -> np.ndarray:
         """Return the log density at ``points`` (rows), from the field's exact divergence."""
-        return self._in_chunks(_log_density, np.asarray(points), context, steps)
+        return self._in_batches(_log_density, np.asarray(points), context, steps)
 
-    def _in_chunks(
+    def _in_batches(
         self, function: Any, points: np.ndarray, context: ArrayLike, steps: int
     ) -> np.ndarray:
-        count = len(points)
-        contexts = np.broadcast_to(context, (count, self.features))
-        points = points if count else np.zeros((1, self.dimension))
-        contexts = contexts if count else np.zeros((1, self.features))
-        results = []
+        if points.ndim != 2 or points.shape[1] != self.dimension or not len(points):
+            raise InputError(f"Give one or more rows of {self.dimension} parameters.")
+        if np.shape(context) not in ((self.features,), (len(points), self.features)):
+            raise InputError(f"Give a context of {self.features} numbers, or one for each row.")
+        contexts = np.broadcast_to(context, (len(points), self.features))
+        columns = [x.T.astype(np.float32) for x in (points, contexts)]
         with jax.enable_x64(False):
-            for start in range(0, len(points), CHUNK):
-                rows = np.arange(start, start + CHUNK) % len(points)
-                chunk = (x[rows].astype(np.float32) for x in (points, contexts))
-                results.append(function(self, *chunk, steps))
-        return np.concatenate(results, dtype=float)[:count]
+            result = in_batches(
+                lambda x: np.asarray(function(self, x[0].T, x[1].T, steps)).T, columns
+            )
+        return result.T.astype(float)
 
 
 def _solve(field: Any, state: Any, start: float, end: float, steps: int) -> Any:

@@ -1,38 +1,19 @@
 """Approximate posterior orbits for any one companion, from one network trained on simulations."""
 
 import functools
-import logging
-import math
 from pathlib import Path
 
-import jax
 import numpy as np
 
 from exo_lib.errors import InputError
-from exo_lib.inference.compiling import in_batches
-from exo_lib.inference.flow import CHUNK, Flow
+from exo_lib.inference.flow import Flow
 from exo_lib.inference.flow_files import load_flow
 from exo_lib.orbits.arc.frame import FEATURES
-from exo_lib.orbits.arc.least_squares import invariants, to_shape
-from exo_lib.orbits.arc.scaling import (
-    DIMENSION,
-    MIRROR,
-    LogNormal,
-    prior_ratio,
-    scale_tables,
-    to_state,
-)
-from exo_lib.orbits.arc.search import MAX_ROWS, cartesian, find_modes
-from exo_lib.orbits.kepler import Elements, Orbit
+from exo_lib.orbits.arc.scaling import DIMENSION
+from exo_lib.orbits.arc.start import Draws, LeastSquaresStart
 from exo_lib.orbits.observations import Positions
-from exo_lib.precision import double_precision
-
-logger = logging.getLogger(__name__)
 
 WEIGHTS = Path(__file__).with_name("amortised.npz")
-SMA_RANGE = (1e-3, 1e4)  # au, the default prior's
-_ATTEMPTS = 12
-Draws = dict[str, np.ndarray]
 
 
 @functools.cache
@@ -41,20 +22,7 @@ def shipped_flow() -> Flow:
     return load_flow(WEIGHTS)
 
 
-@jax.jit
-def _elements(state: tuple[jax.Array, ...]) -> Elements:
-    position, velocity, mass, epoch = state
-    return Orbit.from_state(tuple(position), tuple(velocity), mass, epoch).elements()
-
-
-def _checked_prior(name: str, prior: tuple[float, float]) -> LogNormal:
-    mean, sd = prior
-    if not (0 < mean < np.inf and 0 <= sd < np.inf):
-        raise InputError(f"The {name} must be above zero, with an error of zero or more: {prior}.")
-    return LogNormal.like(np.array([mean], float), np.array([sd], float))
-
-
-class OrbitFlow:
+class OrbitFlow(LeastSquaresStart):
     """The flow, conditioned on one table. Call it with a count and a seed for draws.
 
     Args:
@@ -62,10 +30,6 @@ class OrbitFlow:
         mass: The mean and error of the total mass, in solar masses. The error may be zero.
         parallax: The mean and error of the parallax, in mas. The error may be zero.
         flow: A network from :func:`train_amortised_flow`, in place of the shipped one.
-
-    Attributes:
-        evaluations: Orbits compared with the table in the least-squares fits that condition the
-            network. Drawing makes no further comparison.
     """
 
     def __init__(
@@ -75,91 +39,13 @@ class OrbitFlow:
         parallax: tuple[float, float],
         flow: Flow | None = None,
     ):
-        if len(np.unique(positions.companion)) != 1:
-            raise InputError("The flow needs positions of exactly one companion. Use ptmcmc.")
         self._flow = shipped_flow() if flow is None else flow
         if (self._flow.dimension, self._flow.features) != (DIMENSION, FEATURES):
             raise InputError("This flow was not made by train_amortised_flow. Train one with it.")
-        self._mass = _checked_prior("mass", mass)
-        self._parallax = _checked_prior("parallax", parallax)
-        positions = positions.select(np.argsort(positions.epoch, kind="stable"))
-        rows = np.linspace(0, len(positions) - 1, min(len(positions), MAX_ROWS)).round()
-        positions = positions.select(rows.astype(int))
-        table = (column[..., None] for column in (positions.epoch, *cartesian(positions)))
-        self._arc, self._units = scale_tables(*table, self._mass, self._parallax)
-        self._modes = find_modes(self._arc)
-        self.evaluations = self._modes.evaluations
+        super().__init__(positions, mass, parallax)
 
-    @double_precision
-    def __call__(self, count: int, seed: int = 0) -> Draws:
-        """Return ``count`` draws in random order. Nearly circular orbits may be repeated."""
-        if count < 1:
-            raise InputError(f"Ask for at least one draw, not {count}.")
-        rng = np.random.default_rng(seed)
-        parts: list[Draws] = []
-        found, tried = 0, 0
-        while found < count and len(parts) < _ATTEMPTS:
-            expected = (count - found) * min((tried + 1) / (found + 1), 4) * 1.1
-            size = CHUNK * math.ceil(expected / CHUNK)
-            coordinates = self._restore_prior(self._propose(rng, size), rng)
-            parts.append(self._allowed(coordinates, rng))
-            found, tried = found + len(parts[-1]["sma"]), tried + size
-        if found < count:
-            logger.warning(
-                "The flow finds almost no orbit that the prior allows, so its draws say little. "
-                "Check the units, the mass and the parallax."
-            )
-            parts.append(self._from_prior(rng, count - found))
-        return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
-
-    @np.errstate(all="ignore")
-    def _propose(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        shares = self._modes.shares
-        frames = self._modes.frames.take(rng.choice(len(shares), count, p=shares))
-        return frames.decode(self._flow.draw(frames.context, count, rng))
-
-    @np.errstate(all="ignore")
-    def _restore_prior(self, coordinates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Resample bound orbits from the training prior to the default one; unfold the mirror."""
-        _, e_cos, e_sin = to_shape(invariants(coordinates, self._arc.spread))
-        weights = np.nan_to_num(prior_ratio(np.hypot(e_cos, e_sin)), posinf=0.0)
-        count, total = np.count_nonzero(weights), np.cumsum(weights)
-        if not count:
-            return coordinates
-        levels = (rng.permutation(count) + rng.random()) / count
-        chosen = coordinates[:, np.searchsorted(total, levels * total[-1])]
-        return np.where(rng.random(count) < 0.5, MIRROR * chosen, chosen)
-
-    @np.errstate(all="ignore")
-    def _allowed(self, coordinates: np.ndarray, rng: np.random.Generator) -> Draws:
-        """Return the elements of those orbits that are bound and within the prior."""
-        position, velocity, gm = to_state(coordinates, self._arc.spread)
-        # Astrometry measures only mass x parallax³. The priors share it between the two.
-        of_mass, of_parallax = self._arc.spreads / np.maximum(self._arc.spread, 1e-300)
-        weight, rest = coordinates[2], rng.standard_normal(len(gm))
-        mass, parallax = (
-            prior.centre * np.exp(prior.spread * deviation)
-            for prior, deviation in (
-                (self._mass, of_mass * weight + of_parallax * rest),
-                (self._parallax, of_parallax * weight - of_mass * rest),
-            )
-        )
-        au = self._units.length / parallax
-        epoch = np.broadcast_to(self._units.epoch, mass.shape)
-        state = position * au, velocity * au / self._units.duration, mass, epoch
-        draws = {**in_batches(_elements, state)._asdict(), "plx": parallax, "mtot": mass}
-        allowed = np.isfinite(sum(draws.values())) & (draws["ecc"] < 1) & (draws["tau"] < 1)
-        allowed &= (draws["sma"] > SMA_RANGE[0]) & (draws["sma"] < SMA_RANGE[1])
-        return {name: values[allowed] for name, values in draws.items()}
-
-    def _from_prior(self, rng: np.random.Generator, count: int) -> Draws:
-        size, ecc, tilt, aop, pan, tau = rng.random((6, count))
-        sma = SMA_RANGE[0] * (SMA_RANGE[1] / SMA_RANGE[0]) ** size
-        angles = np.arccos(1 - 2 * tilt), 2 * np.pi * aop, 2 * np.pi * pan
-        plx, mtot = (rng.lognormal(np.log(c), s, count) for c, s in (self._parallax, self._mass))
-        return dict(
-            zip(Elements._fields, (sma, ecc, *angles, tau), strict=True), plx=plx, mtot=mtot
-        )
+    def _deviations(self, contexts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._flow.draw(contexts, len(contexts), rng)
 
 
 def draw_orbits(

@@ -120,7 +120,8 @@ def build_frames(arcs: Arcs, fits: Fits) -> Frames:
     """Return the frame of each fit."""
     symmetry = _symmetry(fits.best)
     centre = np.einsum("bij,jb->ib", symmetry, fits.best)
-    precision = stiffened(symmetry @ fits.precision @ symmetry.mT, 0.05)
+    floor = np.maximum(0.05, 4e-15 * np.einsum("bii->b", fits.precision))  # rounding in the turn
+    precision = stiffened(symmetry @ fits.precision @ symmetry.mT, floor)
     # The covariance's lower Cholesky factor, without forming the covariance.
     root = np.linalg.inv(np.linalg.cholesky(precision[:, ::-1, ::-1]).mT)[:, ::-1, ::-1]
     marginal, conditional = np.linalg.norm(root, axis=2), np.einsum("bii->bi", root)

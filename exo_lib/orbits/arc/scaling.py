@@ -100,7 +100,8 @@ def scale_tables(
     """Scale tables of epochs (rows, batch) and sky offsets in mas (2, rows, batch)."""
     weight = row_weights(whitener)
     origin = (weight * epoch).sum(axis=0)
-    length = np.sqrt((weight * offset**2).sum(axis=(0, 1)))
+    resolution = 0.1 / np.abs(whitener).max(axis=(0, 1, 2))
+    length = np.maximum(np.sqrt((weight * offset**2).sum(axis=(0, 1))), resolution)
     duration = np.sqrt((length / parallax.centre) ** 3 / (GRAVITY * mass.centre))
     arcs = Arcs(
         time=(epoch - origin) / duration,

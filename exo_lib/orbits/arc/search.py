@@ -9,6 +9,7 @@ from exo_lib.orbits.arc.frame import PROBES, Frames, build_frames
 from exo_lib.orbits.arc.least_squares import Fits, dynamics, fit_arcs, lagrange
 from exo_lib.orbits.arc.scaling import DIMENSION, MIRROR, Arcs, from_state
 from exo_lib.orbits.observations import Positions
+from exo_lib.orbits.sky import cartesian
 
 MAX_ROWS = 1000  # longer tables are thinned, which only widens the draws
 _TRIALS = 256  # trial shapes for each unit of scaled time that the table spans
@@ -26,16 +27,12 @@ class Modes(NamedTuple):
     evaluations: int
 
 
-def cartesian(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
+def whitened(positions: Positions) -> tuple[np.ndarray, np.ndarray]:
     """Return sky offsets (2, rows) in mas, and what turns them into deviations (2, 2, rows)."""
-    first, second = positions.value.T
-    sine, cosine = np.sin(np.radians(second)), np.cos(np.radians(second))
-    offset = np.where(positions.polar, [first * sine, first * cosine], [first, second])
-    degrees_a_mas = np.degrees(1 / np.hypot(first, positions.error[:, 0]))
-    to_polar = np.array([[sine, cosine], [cosine * degrees_a_mas, -sine * degrees_a_mas]])
-    scaled = np.where(positions.polar, to_polar, np.eye(2)[..., None]) / positions.error.T[:, None]
-    rho = positions.correlation
-    return offset, np.stack([scaled[0], (scaled[1] - rho * scaled[0]) / np.sqrt(1 - rho**2)])
+    offset, covariance = cartesian(positions)
+    # A position angle says nothing at zero separation, where its error ellipse would be a line.
+    floor = 1e-12 * np.einsum("rii->r", covariance)[:, None, None] * np.eye(2)
+    return offset.T, np.moveaxis(np.linalg.inv(np.linalg.cholesky(covariance + floor)), 0, -1)
 
 
 def _linear_fits(arc: Arcs, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +82,7 @@ def _trial_starts(arc: Arcs, rounds: int) -> np.ndarray:
 def _resting_starts(arc: Arcs) -> np.ndarray:
     """Return slow orbits through the best-measured row, from which short arcs converge."""
     row = np.argmax((arc.whitener**2).sum(axis=(0, 1, 3)))
-    start = np.zeros((DIMENSION, 4))
+    start = np.full((DIMENSION, 4), 0.01)
     start[:2] = [[0.3, 0.3, 1.2, 1.2], [-0.5, 0.5, -0.5, 0.5]]
     start[5:] = np.linalg.solve(arc.whitener[:, :, row, 0], arc.data[:, row])
     return start
