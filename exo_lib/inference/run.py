@@ -81,9 +81,12 @@ class Run:
         self.state, draws = _stretch(seed, self.target, self.state, schedule)
         return jax.tree.map(np.asarray, draws)
 
-    def refit(self, points: np.ndarray, components: int, iterations: int) -> None:
-        """Fit the global proposal again, to columns of posterior draws."""
+    def refit(self, points: np.ndarray, components: int, afresh: bool) -> None:
+        """Fit the global proposal to columns of posterior draws, from the last fit if it suits."""
         tuning = self.state.tuning
         guess = jax.tree.map(np.asarray, tuning.mixture)
-        mixture = fit_mixture(self.rng, points, components, iterations, guess)
+        afresh = afresh or len(guess.weight) != components
+        mixture = fit_mixture(
+            self.rng, points, components, 16 if afresh else 8, None if afresh else guess
+        )
         self.state = self.state._replace(tuning=tuning._replace(mixture=mixture))

@@ -1,66 +1,34 @@
-"""Run tempered MCMC until independent runs agree, with nothing for the user to tune."""
+"""Run tempered MCMC until independent runs agree, with nothing for the user to tune.
+
+Each run searches for the modes, tunes its kernel, and then keeps draws with the tuning frozen.
+Whenever the draws are too correlated or the runs disagree, they are dropped and the effort rises.
+"""
 
 import logging
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 from tqdm import tqdm
 
-from exo_lib.inference.diagnostics import R_HAT_LIMIT, Diagnosis, diagnose
-from exo_lib.inference.evidence import log_evidence
+from exo_lib.inference.diagnostics import R_HAT_LIMIT, Diagnosis
 from exo_lib.inference.limits import DEFAULT_ESS, DEFAULT_SECONDS, check_limits
+from exo_lib.inference.record import Record, Report
 from exo_lib.inference.result import Result, new_summary
 from exo_lib.inference.run import STEPS, WALKERS, Run, Start, explore, first_state, population_size
 from exo_lib.inference.target import Target
-from exo_lib.inference.tempering import Draw, Schedule
+from exo_lib.inference.tempering import Schedule
 from exo_lib.precision import double_precision
 
-#: Maps columns of points to named quantities, each with points on its first axis.
-Report = Callable[[np.ndarray], Mapping[str, np.ndarray]]
-
 RUNS = 4
-_STRETCH = RUNS * STEPS * WALKERS
-#: Draws are spaced so that each is worth at least this much of an independent one.
-_GOOD_YIELD = 0.4
-_MAX_SEARCHES = 3
+#: The fewest effective samples in a stretch of all runs: a fifth of its draws. Each walker then
+#: forgets its start several times over within one stretch.
+_LEAST_YIELD = 0.2 * RUNS * STEPS * WALKERS
+#: Components of the global proposal: at first, and once a posterior has proved hard.
+_FEW, _MANY = 8, 32
+#: Above this R-hat, runs whose walkers mix well must have found different modes.
+_APART = 1.05
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Record:
-    """The draws of all runs under one tuning. Arrays are ``(run, step, walker, ...)``."""
-
-    report: Report
-    parts: list[dict[str, np.ndarray]] = field(default_factory=list)
-    log_likelihood: list[np.ndarray] = field(default_factory=list)
-    weights: list[np.ndarray] = field(default_factory=list)
-    points: list[np.ndarray] = field(default_factory=list)
-
-    def add(self, draws: list[Draw]) -> None:
-        self.points = [*self.points[-3:], np.stack([d.points.swapaxes(0, 1) for d in draws], 1)]
-        named = self.report(self.points[-1].reshape(-1, _STRETCH))
-        shape = RUNS, STEPS, WALKERS
-        self.parts.append({k: np.reshape(v, shape + v.shape[1:]) for k, v in named.items()})
-        self.log_likelihood.append(np.stack([d.log_likelihood for d in draws]))
-        if len(self.weights) < 4:
-            self.weights.append(np.array([(d.log_weight, d.proposal_log_weight) for d in draws]))
-
-    def __len__(self) -> int:
-        return len(self.parts)
-
-    def joined(self, name: str) -> np.ndarray:
-        return np.concatenate([part[name] for part in self.parts], axis=1)
-
-    def recent(self, run: int) -> np.ndarray:
-        return np.concatenate([p[:, run].reshape(len(p), -1) for p in self.points], axis=1)
-
-    def diagnose(self) -> Diagnosis:
-        arrays = (self.joined(name) for name in self.parts[0])
-        columns = (c for a in arrays for c in np.moveaxis(a.reshape(*a.shape[:3], -1), -1, 0))
-        return diagnose(columns)
 
 
 class _Sampler:
@@ -70,87 +38,111 @@ class _Sampler:
         self.target, self.report, self.bar = target, report, bar
         self.rngs = np.random.default_rng(seed).spawn(RUNS)
         self.deadline = time.monotonic() + seconds
-        self.dimension = len(target.sample_prior(np.random.default_rng(0), 1))
         self.runs: list[Run] = []
-        self.record = _Record(report)
-        self.evaluations = self.searches = 0
-        self.components, self.spacing = 8, 1
+        self.record = Record(report)
+        self.evaluations = self.burn_in = self.searches = self.quarrels = 0
+        self.components, self.spacing = _FEW, 1
 
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline
 
+    def converge(self, ess: float, start: Start | None, hint: Start | None) -> Diagnosis:
+        """Raise the effort until the kept draws meet the goal, or time runs out."""
+        self.search([start] + [hint or start] * (RUNS - 1))
+        while True:
+            diagnosis = self.tune()
+            if self.out_of_time or self._healthy(diagnosis):
+                self.refit()
+                diagnosis = self.sample(ess)
+                if self.done(diagnosis, ess) or self.out_of_time:
+                    return diagnosis
+            mixing = diagnosis.walker_ess >= _LEAST_YIELD * len(self.record)
+            self.quarrels += mixing or (self.spacing >= 8 and diagnosis.r_hat > _APART)
+            if self.quarrels >= 4 or (mixing and diagnosis.r_hat > _APART):
+                self.search([start] * RUNS)
+                continue
+            if self.spacing >= 2:
+                self.components = _MANY
+            self.refit(shared=self.quarrels >= 2)
+            self.spacing *= 2
+
+    def _healthy(self, diagnosis: Diagnosis) -> bool:
+        return diagnosis.ess >= _LEAST_YIELD * len(self.record) and diagnosis.r_hat <= R_HAT_LIMIT
+
+    def done(self, diagnosis: Diagnosis, ess: float) -> bool:
+        """Say whether the kept draws meet the goal, from walkers that mix and runs that agree."""
+        return diagnosis.meets(ess) and self._healthy(diagnosis)
+
     def search(self, starts: list[Start | None]) -> None:
         """Start every run afresh, with more points than last time, keeping the modes found."""
         self.bar.set_description("searching")
-        count = population_size(self.dimension) * 3 ** min(self.searches, _MAX_SEARCHES)
-        known = [self.record.recent(index) for index in range(len(self.runs))]
-        self.components = min(8 * 2**self.searches, 32)
+        dimension = len(self.target.sample_prior(np.random.default_rng(0), 1))
+        count = population_size(dimension) * 3 ** min(self.searches, 3)
+        known = self._shared_points(count) if self.runs else None
+        self.components = _MANY if self.runs else _FEW
         self.runs = []
         for rng, start in zip(self.rngs, starts, strict=True):
-            guesses = None
-            if start is not None or known:
-                guesses, cost = (start or self._from_prior)(rng, count, self.deadline)
-                borrowed = [rng.choice(points, count // RUNS, axis=1) for points in known]
-                guesses = np.concatenate([guesses, *borrowed], axis=1)
-                self.evaluations += cost
-            points, cost = explore(rng, self.target, guesses, count, self.deadline)
+            if start is None:
+                points, cost = explore(rng, self.target, None, count, self.deadline)
+            else:
+                points, cost = start(rng, count, self.deadline)
             self.evaluations += cost
+            if start is not None or known is not None:
+                guesses = points if known is None else np.concatenate([points, known], axis=1)
+                points, cost = explore(rng, self.target, guesses, count, self.deadline)
+                self.evaluations += cost
             state = first_state(rng, self.target, points, self.components)
             self.runs.append(Run(rng, self.target, state))
         self.searches += 1
-        self.spacing = 1
+        self.spacing, self.quarrels = 1, 0
 
-    def _from_prior(self, rng: np.random.Generator, count: int, deadline: float) -> tuple:
-        return explore(rng, self.target, None, count, deadline)
+    def _shared_points(self, count: int) -> np.ndarray:
+        pooled = np.concatenate([self.record.points(index) for index in range(RUNS)], axis=1)
+        return self.rngs[0].choice(pooled, count, axis=1)
 
-    def advance(self, adapting: bool) -> None:
-        # The worse the global proposal does, the more of the work goes to the ladder.
-        share = 0.5 if adapting else min(self.spacing / 32, 0.25)
-        schedule = Schedule(self.spacing * share, self.spacing, 0.5 * adapting)
+    def refit(self, shared: bool = False) -> None:
+        """Fit each run's proposal to its latest draws, or ``shared``, to those of all runs."""
+        for index, run in enumerate(self.runs):
+            points = self.record.points(index)
+            if shared:
+                points = np.concatenate([points, self._shared_points(points.shape[1])], axis=1)
+            run.refit(points, self.components, afresh=shared)
+
+    def _advance(self, sweeps: float, adaptation: float) -> None:
+        schedule = Schedule(self.spacing * sweeps, self.spacing, adaptation)
         draws = [run.advance(schedule) for run in self.runs]
-        self.evaluations += sum(int(d.evaluations.sum()) for d in draws)
+        self.evaluations += sum(int(draw.evaluations.sum()) for draw in draws)
         self.record.add(draws)
 
-    def retune(self) -> None:
-        for index, run in enumerate(self.runs):
-            run.refit(self.record.recent(index), self.components, 8)
-        self.record = _Record(self.report)
+    def _diagnose(self, stage: str) -> Diagnosis:
+        diagnosis = self.record.diagnose()
+        effort = self.components, self.spacing, len(self.record), self.evaluations
+        logger.debug("%s: %d components, %d x %d, %d evaluations, %s", stage, *effort, diagnosis)
+        return diagnosis
 
-    def burn_in(self) -> Diagnosis:
-        """Tune in ever longer rounds, until the walkers forget their past within a round."""
+    def tune(self) -> Diagnosis:
+        """Adapt the ladder while gathering enough draws to fit the proposal again."""
         self.bar.set_description("tuning")
-        self.record = _Record(self.report)
-        while True:
-            self.advance(adapting=True)
-            diagnosis = self.record.diagnose()
-            logger.debug(
-                "tuning %s %s %s %s", self.spacing, self.components, self.evaluations, diagnosis
-            )
-            if diagnosis.walker_ess >= 0.5 * _GOOD_YIELD * _STRETCH or self.out_of_time:
-                return diagnosis
-            self.spacing *= 2
-            if self.spacing >= 4:
-                self.components = min(2 * self.components, 32)
-            self.retune()
+        self.record = Record(self.report)
+        while len(self.record) < self.components // _FEW and not (self.record and self.out_of_time):
+            self._advance(sweeps=0.5, adaptation=0.5 / self.spacing)
+        return self._diagnose("tuning")
 
     def sample(self, ess: float) -> Diagnosis:
         """Keep draws under a frozen tuning, for as long as they bring the goal nearer."""
         self.bar.set_description("sampling")
-        wanted = 1
+        self.bar.reset()
+        self.record, self.burn_in, wanted = Record(self.report), self.evaluations, 1
         while True:
             while len(self.record) < wanted and not (self.record and self.out_of_time):
-                self.advance(adapting=False)
+                # The worse the global proposal does, the more of the work goes to the ladder.
+                self._advance(sweeps=min(self.spacing / 32, 0.25), adaptation=0.0)
                 self.bar.update(max(0, int(ess * len(self.record) / (wanted + 1)) - self.bar.n))
-            diagnosis = self.record.diagnose()
-            logger.debug(
-                "sampling %s %s %s %s", self.spacing, len(self.record), self.evaluations, diagnosis
-            )
-            each = diagnosis.ess / len(self.record)
-            stalled = each < 0.5 * _GOOD_YIELD * _STRETCH or diagnosis.r_hat > R_HAT_LIMIT
-            if diagnosis.meets(ess) or stalled or self.out_of_time:
+            diagnosis = self._diagnose("sampling")
+            if diagnosis.meets(ess) or self.out_of_time or not self._healthy(diagnosis):
                 return diagnosis
-            wanted = max(len(self.record) + 1, int(np.ceil(1.05 * ess / each)))
+            wanted = max(wanted + 1, int(np.ceil(1.05 * ess * wanted / diagnosis.ess)))
 
 
 @double_precision
@@ -182,35 +174,11 @@ def sample_posterior(
     began = time.monotonic()
     with tqdm(total=int(ess), unit=" ESS", disable=not progress, leave=False) as bar:
         sampler = _Sampler(target, report, seed, max_seconds, bar)
-        sampler.search([start] + [hint or start] * (RUNS - 1))
-        diagnosis = sampler.burn_in()
-        while True:
-            if diagnosis.ess < 0.25 * diagnosis.walker_ess and not sampler.out_of_time:
-                sampler.search([start] * RUNS)
-                diagnosis = sampler.burn_in()
-                continue
-            sampler.retune()
-            burn_in = sampler.evaluations
-            diagnosis = sampler.sample(ess)
-            if diagnosis.meets(ess) or sampler.out_of_time:
-                break
-            sampler.spacing *= 2
-    return _result(sampler, diagnosis, ess, burn_in, time.monotonic() - began)
-
-
-def _by_walker(values: np.ndarray) -> np.ndarray:
-    """Lay walkers end to end, so that other tools see each one's autocorrelation."""
-    return values.swapaxes(1, 2).reshape(RUNS, -1, *values.shape[3:])
-
-
-def _result(
-    sampler: _Sampler, diagnosis: Diagnosis, ess: float, burn_in: int, seconds: float
-) -> Result:
-    record = sampler.record
-    log_likelihood = _by_walker(np.concatenate(record.log_likelihood, axis=1))
-    evidence, error = log_evidence(np.concatenate(record.weights, axis=2))
+        diagnosis = sampler.converge(ess, start, hint)
+    draws, log_likelihood = sampler.record.chains()
+    evidence, error = sampler.record.evidence()
     summary = new_summary(
-        converged=diagnosis.meets(ess),
+        converged=sampler.done(diagnosis, ess),
         ess=diagnosis.ess,
         r_hat=diagnosis.r_hat,
         mean_log_likelihood=float(log_likelihood.mean()),
@@ -218,9 +186,8 @@ def _result(
         log_evidence=evidence,
         log_evidence_error=error,
         method="ptmcmc",
-        seconds=seconds,
-        burn_in_evaluations=burn_in,
+        seconds=time.monotonic() - began,
+        burn_in_evaluations=sampler.burn_in,
         evaluations=sampler.evaluations,
     )
-    draws = {name: _by_walker(record.joined(name)) for name in record.parts[0]}
     return Result(draws, log_likelihood, summary)
