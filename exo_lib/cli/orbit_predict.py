@@ -95,16 +95,14 @@ def _prediction_text(table: "pd.DataFrame", frame: str) -> str:
 
     shown = table[["date", "object"]].copy()
     headings = {"raoff": "RA (mas)", "decoff": "Dec (mas)", "sep": "sep (mas)", "pa": "PA (deg)"}
-    # Positions alone cannot tell approach from recession, and a median between the two misleads.
-    unsigned = bool(
-        ((table.rv_low < 0) & (table.rv_high > 0) & (table.rv_abs_low > table.rv_abs / 4)).any()
-    )
-    headings |= {"rv_abs": "|RV| (km/s)"} if unsigned else {"rv": "RV (km/s)"}
-    for name, heading in headings.items():
+    for name, heading in (headings | {"rv": "RV (km/s)", "rv_abs": "size"}).items():
         bounds = table[[f"{name}_low", name, f"{name}_high"]].to_numpy()
-        shown[heading] = [format_interval(*row) for row in bounds]
+        shown[heading] = [f" {format_interval(*row)}" for row in bounds]
+    unsigned = " +/-" + shown.pop("size").str.lstrip()
+    shown["RV (km/s)"] = shown["RV (km/s)"].where(table.rv_sign_known, unsigned)
     note = f"Medians and 68% intervals ({table.posterior[0]}). RV is from the {frame}"
-    return f"{shown.to_string(index=False)}\n{note}{', and its sign is unknown' * unsigned}."
+    sign = "" if table.rv_sign_known.all() else "; +/- means that its sign is unknown"
+    return f"{shown.to_string(index=False)}\n{note}{sign}."
 
 
 def _ranking_text(table: "pd.DataFrame") -> str:

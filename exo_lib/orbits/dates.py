@@ -54,11 +54,22 @@ def read_dates(dates: Iterable[object] | str | float, date_format: str | None = 
     if not values:
         raise InputError("No dates were given. Give at least one, such as 2030-01-31.")
     table = read_table({"date": [str(value) for value in values]})
-    return read_epochs(replace(table, name="the dates", row_word="item"), "date", date_format)
+    return _convert(replace(table, name="the dates", row_word="item"), "date", date_format)[0]
 
 
 def read_epochs(table: Table, column: str, date_format: str | None = None) -> np.ndarray:
     """One column as Modified Julian Dates, with a notice of how it was read."""
+    epochs, kinds = _convert(table, column, date_format)
+    if date_format not in _NAMES:
+        how = " and ".join(_NAMES[kind] for kind in np.unique(kinds))
+        first, last = mjd_to_iso(epochs.min())[:10], mjd_to_iso(epochs.max())[:10]
+        level = logging.WARNING if epochs.max() < _MJD_OF_1900 else logging.INFO
+        _log.log(level, "%s: dates read as %s, from %s to %s.", table.name, how, first, last)
+    return epochs
+
+
+def _convert(table: Table, column: str, date_format: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the Modified Julian Dates, and the kind of date that each row held."""
     if date_format not in (None, *DATE_FORMATS):
         raise InputError(f"{date_format!r} is no date format. Use {', '.join(DATE_FORMATS)}.")
     texts = table.text(column)
@@ -82,12 +93,7 @@ def read_epochs(table: Table, column: str, date_format: str | None = None) -> np
             f"{table.where(row, column)}: among {_NAMES[kinds[row]]}, {texts[row]} is outside the "
             "years 1600 to 3000. Correct it, or say how dates are written with --date-format."
         )
-    if date_format is None or date_format.endswith("first"):
-        how = " and ".join(_NAMES[kind] for kind in np.unique(kinds))
-        first, last = mjd_to_iso(epochs.min())[:10], mjd_to_iso(epochs.max())[:10]
-        level = logging.WARNING if epochs.max() < _MJD_OF_1900 else logging.INFO
-        _log.log(level, "%s: dates read as %s, from %s to %s.", table.name, how, first, last)
-    return epochs
+    return epochs, kinds
 
 
 def _kinds(numbers: np.ndarray, table: Table, column: str, stated: str | None) -> np.ndarray:

@@ -19,18 +19,19 @@ class OrbitDraws:
     """One array of draws for each element, mass and the parallax, keyed by name and companion.
 
     ``status`` is ``converged``, ``not converged``, ``approximate`` or, for another program's
-    draws, ``unchecked``.
+    draws, ``unchecked``. For the objects in ``mirrored``, nothing tells approach from recession.
     """
 
     values: dict[Key, np.ndarray] = field(repr=False)
     data: Dataset = field(repr=False)
     status: str
+    mirrored: tuple[int, ...] = ()
 
     @classmethod
     def from_fit(cls, fit: OrbitFit) -> Self:
         """Take a fit's draws, chain after chain."""
         values = {key: value for key, value in fit.values().items() if key[0] in _ORBITAL}
-        return cls(values, fit.data, fit.result.status)
+        return cls(values, fit.data, fit.result.status, tuple(fit.summary.get("mirrored", ())))
 
     def __len__(self) -> int:
         return len(self.values["plx", 0])

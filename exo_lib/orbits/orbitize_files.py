@@ -87,9 +87,12 @@ def read_orbitize(path: str | os.PathLike[str]) -> OrbitDraws:
         _log.warning("%s has no tau_ref_epoch, so tau counts from MJD 0, as in orbitize!.", path)
     if attributes.get("use_rebound"):
         _log.warning("%s was fitted with N-body orbits. Predictions here are Keplerian.", path)
-    frame = "barycentre" if ("m0", 0) in values else "star"
-    data = Dataset(observations, None, tau_epoch, frame)
-    return OrbitDraws(values, data, str(attributes.get("exo_lib_status", "unchecked")))
+    moving = observations.companion_velocities.companion
+    frame = "barycentre" if ("m0", 0) in values and len(moving) else "star"
+    signed = range(count) if len(observations.star_velocities) else moving
+    mirrored = tuple(index + 1 for index in range(count) if index not in signed)
+    status = str(attributes.get("exo_lib_status", "unchecked"))
+    return OrbitDraws(values, Dataset(observations, None, tau_epoch, frame), status, mirrored)
 
 
 def _layout(count: int, has_masses: bool) -> tuple[list[Key], list[Key]]:

@@ -48,7 +48,8 @@ def predict(
     The quantities are ``raoff``, ``decoff`` and ``sep`` (mas), ``pa`` (degrees), ``rv`` and its
     size ``rv_abs`` (km/s) and, where masses were fitted, ``star_rv`` about the barycentre. A
     quantity's own column is the median. ``_err`` is the standard deviation, ``_low`` and ``_high``
-    bound 68% of the draws, and ``_low95`` and ``_high95`` bound 95%.
+    bound 68% of the draws, and ``_low95`` and ``_high95`` bound 95%. Where ``rv_sign_known``
+    is false, ``rv`` has two equal modes of opposite sign: use ``rv_abs``.
     """
     import pandas as pd
 
@@ -65,7 +66,8 @@ def predict(
             )
         ]
         parts.append(pd.concat(own).sort_index(kind="stable"))
-    return pd.concat(parts, ignore_index=True).assign(posterior=draws.status)
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(rv_sign_known=~table.object.isin(draws.mirrored), posterior=draws.status)
 
 
 def rank_dates(

@@ -34,6 +34,9 @@ def grid(
         bottom = down - _TOP - sum(heights[: row + 1]) - gap * row
         box = (left / across, bottom / down, width / across, heights[row] / down)
         axes[row, column] = panel = figure.add_axes(box)
+        panel.set_title("", y=1.0)  # fixed places spare two more passes over the ticks
+        panel.xaxis.set_label_coords(0.5, -0.25 / heights[row])
+        panel.yaxis.set_label_coords(-0.62 / width, 0.5)
         panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_locator(
             MaxNLocator(6 if heights[row] > 1.5 else 3, steps=[1, 2, 5, 10])

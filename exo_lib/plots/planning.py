@@ -13,7 +13,7 @@ from exo_lib.orbits.background import BackgroundTest
 from exo_lib.orbits.dates import mjd_to_year
 from exo_lib.orbits.prediction import OrbitSource, load_orbits
 from exo_lib.plots import _panels as panels
-from exo_lib.plots.sky import draw_positions, frame
+from exo_lib.plots.sky import draw_positions, frame, square
 from exo_lib.plots.style import BLUE, COLORS, GREY, MARKERS, RED, styled
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _CLOUD, _NAMED_DATES = 600, 6
 def sky_map(source: OrbitSource, prediction: "pd.DataFrame") -> Figure:
     """Where posterior draws put each companion on the dates of a table from ``predict``.
 
-    The left panel shows the whole system, and the right one the predictions alone.
+    The left panel shows the whole system, and the right one each date's draws about their median.
     """
     dates = prediction.drop_duplicates("mjd")
     if len(dates) > MAX_MAP_DATES:
@@ -42,16 +42,18 @@ def sky_map(source: OrbitSource, prediction: "pd.DataFrame") -> Figure:
         {"color": COLORS[i % _NAMED_DATES], "marker": MARKERS[i % _NAMED_DATES], "ls": "", "mew": 0}
         for i in range(len(dates))
     ]
-    for axes in (whole, close):
-        for east, north in tracks:
-            axes.plot(east, north, color=GREY, lw=0.4, alpha=0.2)
-        for index, style in enumerate(styles):
-            cloud = places[:, index].reshape(-1, 2).T
-            axes.plot(*cloud, ms=2, alpha=0.5, zorder=5, rasterized=True, **style)
+    for east, north in tracks:
+        whole.plot(east, north, color=GREY, lw=0.4, alpha=0.2)
+    scatter = places - np.median(places, axis=2, keepdims=True)
+    for index in np.argsort(-scatter.std(axis=(0, 2, 3))):  # the widest cloud lies beneath
+        for axes, clouds in ((whole, places), (close, scatter)):
+            cloud = clouds[:, index].reshape(-1, 2).T
+            axes.plot(*cloud, ms=2.5, alpha=0.5, zorder=5, rasterized=True, **styles[index])
     plain = {name: {"marker": "o", "color": "black"} for name in positions.instrument}
     draw_positions(whole, positions, plain)
     reach = np.quantile(places, [0.005, 0.995], axis=2)
-    frame(close, reach.reshape(-1, 2))
+    square(close, np.quantile(scatter, [0.005, 0.995], axis=2).reshape(-1, 2))
+    close.set(xlabel="RA less its median (mas)", ylabel="Dec less its median (mas)")
     frame(whole, np.concatenate([reach.reshape(-1, 2), sky.cartesian(positions)[0], [[0, 0]]]))
     if len(dates) <= _NAMED_DATES:
         handles = [Line2D([], [], **style) for style in styles]
@@ -59,7 +61,7 @@ def sky_map(source: OrbitSource, prediction: "pd.DataFrame") -> Figure:
     else:
         for index in np.linspace(0, len(dates) - 1, _NAMED_DATES).astype(int):
             place = tuple(np.median(places[0, index], axis=0))
-            close.annotate(dates.date.iloc[index][:10], place, size=7, zorder=6, ha="center")
+            whole.annotate(dates.date.iloc[index][:10], place, size=7, zorder=6, ha="center")
     return panels.stamp(figure, draws.status)
 
 
@@ -73,7 +75,7 @@ def ranking_plot(ranking: "pd.DataFrame") -> Figure:
         gain.plot(mjd_to_year(rows.mjd), rows.bits, label=f"Object {number}", **style)
         separation.plot(mjd_to_year(rows.mjd), rows.sep, **style)
     gain.axvline(float(mjd_to_year(ranking.mjd.iloc[0])), color=RED, lw=0.8, label="Best date")
-    gain.set(ylabel="Expected information (bits)", ylim=(0, None))
+    gain.set(ylabel="Expected information (bits)", ylim=(0, 1.1 * ranking.bits.max() + 0.01))
     gain.legend(fontsize=8)
     separation.set_ylabel("Separation (mas)")
     panels.time_axis(axes[:, 0], np.array(panels.span(ranking.mjd.to_numpy(), margin=0.02)))

@@ -234,6 +234,6 @@ def _velocities(
 def _finish(figure: Figure, fit: OrbitFit, companion: int | None = None) -> Figure:
     if companion is not None and len(fit.observations.objects) > 1:
         figure.axes[0].set_title(
-            f"Object {fit.observations.objects[companion]}", loc="left", size=10
+            f"Object {fit.observations.objects[companion]}", loc="left", y=1, size=10
         )
     return panels.stamp(figure, fit.result.status)

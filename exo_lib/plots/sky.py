@@ -54,9 +54,14 @@ def draw_positions(axes: Axes, positions: Positions, styles: dict) -> None:
 
 
 def frame(axes: Axes, shown: np.ndarray) -> None:
-    """Mark the star, and fit a square view around these ``(point, 2)`` offsets."""
+    """Mark the star, label the axes, and show these ``(point, 2)`` offsets."""
+    axes.plot(0, 0, marker="*", ms=11, color=ORANGE, mec=BLACK, mew=0.4, zorder=2.5)
+    axes.set(xlabel="RA offset (mas)", ylabel="Dec offset (mas)")
+    square(axes, shown)
+
+
+def square(axes: Axes, shown: np.ndarray) -> None:
+    """Fit a square view around these offsets."""
     low, high = shown.min(axis=0), shown.max(axis=0)
     (east, north), half = (low + high) / 2, 0.56 * (high - low).max() or 1.0
-    axes.plot(0, 0, marker="*", ms=11, color=ORANGE, mec=BLACK, mew=0.4, zorder=2.5)
     axes.set(xlim=(east + half, east - half), ylim=(north - half, north + half))
-    axes.set(xlabel="RA offset (mas)", ylabel="Dec offset (mas)")

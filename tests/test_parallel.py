@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import os, pathlib
+from exo_lib.parallel import run_tasks
+
+print("top")
+
+def work(name):
+    if name == "dies once" and not pathlib.Path("died").exists():
+        pathlib.Path("died").touch()
+        os._exit(1)
+    if name == "raises":
+        raise ValueError("as asked")
+    return os.environ["OMP_NUM_THREADS"]
+
+before = dict(os.environ)
+names = ["works", "raises", "dies once"]
+print(sorted(run_tasks(work, {name: (name,) for name in names}, workers=1)))
+assert dict(os.environ) == before
+"""
+
+
+def test_a_script_with_no_main_guard_outlives_errors_and_a_dead_worker(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    outcomes = "[('dies once', '1'), ('raises', ValueError('as asked')), ('works', '1')]"
+    assert (done.returncode, done.stdout) == (0, f"top\n{outcomes}\n"), done.stderr
