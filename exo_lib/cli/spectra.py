@@ -60,7 +60,7 @@ def _register_fit(parser: argparse.ArgumentParser) -> None:
         type=options.count,
         nargs="+",
         metavar="N",
-        help="knots a bin; of several counts, the evidence picks one (default: 6 to 12, by runs)",
+        help="knots a bin; of several counts, the evidence picks one (default: 3 to 12, by runs)",
     )
     group.add_argument(
         "--spacing", type=options.finite, metavar="DX", help="least distance between knots"

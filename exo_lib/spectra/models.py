@@ -42,21 +42,15 @@ def fit(
         bounds: ``(low, high)`` by parameter; the range of the runs by default.
         seed: The same seed gives the same model.
         progress: Show a progress bar.
-        **options: For ``pchip`` only: ``knots``, ``spacing``, ``height_bounds``, ``live_points``
-            and ``workers``, as in `fit_pchip`.
+        **options: For ``pchip`` only: ``knots``, ``spacing``, ``height_bounds``, ``live_points``,
+            ``workers`` and ``scheduler``, as in `fit_pchip`.
     """
     started = time.perf_counter()
-    if noise is not None and not 0 < noise < np.inf:
-        raise InputError(f"The noise is {noise:g}. Give a positive standard deviation.")
-    if seed < 0:
-        raise InputError(f"The seed is {seed}. Give a whole number from zero up.")
     if isinstance(table, Simulations) and bounds:
         raise InputError("These simulations already have bounds. Give them to read_simulations.")
     runs = table if isinstance(table, Simulations) else read_simulations(table, bounds=bounds)
+    kind = check_fit(model, len(runs.parameters), len(np.unique(runs.x, axis=0)), noise, seed)
     runs = merge_repeats(runs, noise)
-    kind = model or ("pchip" if len(runs.parameters) == 1 else "gp")
-    if kind not in MODELS:
-        raise InputError(f"There is no model {kind!r}. Choose {' or '.join(MODELS)}.")
     if options and kind != "pchip":
         raise InputError(f"Only the pchip model takes {', '.join(options)}, and this is {kind}.")
 
@@ -79,6 +73,25 @@ def fit(
         },
     }
     return type(fitted)(runs, fitted.arrays, report)
+
+
+def check_fit(model: str | None, parameters: int, runs: int, noise: float | None, seed: int) -> str:
+    """Return the kind of model to fit to a table of this size, or refuse the request."""
+    if noise is not None and not 0 < noise < np.inf:
+        raise InputError(f"The noise is {noise:g}. Give a positive standard deviation.")
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give a whole number from zero up.")
+    kind = model or ("pchip" if parameters == 1 else "gp")
+    if kind not in MODELS:
+        raise InputError(f"There is no model {kind!r}. Choose {' or '.join(MODELS)}.")
+    module = MODELS[kind][0].partition(":")[0]
+    for name, size in (("parameters", parameters), ("runs", runs)):
+        if size > (limit := _resolve(f"{module}:MAX_{name.upper()}")):
+            cure = "Use --model gp." if kind == "pchip" else f"Use fewer {name}."
+            raise InputError(
+                f"{size:,} {name} are too many: {kind} takes at most {limit:,}. {cure}"
+            )
+    return kind
 
 
 def load(folder: str | os.PathLike[str]) -> Surrogate:

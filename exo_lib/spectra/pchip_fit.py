@@ -16,8 +16,7 @@ from exo_lib.spectra.simulations import Simulations, name_rows
 
 logger = logging.getLogger(__name__)
 
-MAX_RUNS = 2000
-MAX_BINS = 2000
+MAX_PARAMETERS, MAX_BINS, MAX_RUNS = 1, 2000, 2000
 _GRID = 401
 _FITS_PER_WORKER = 4  # fewer would not repay a process's start
 _MAX_DEFAULT_WORKERS = 8
@@ -37,7 +36,7 @@ def fit_pchip(
     seed: int = 0,
     progress: bool = False,
 ) -> PchipModel:
-    """Sample each bin's knots and heights by nested sampling. `fit` is the usual way in.
+    """Sample each bin's knots and heights by nested sampling. Call it through `fit`.
 
     Args:
         table: Runs along one parameter, none repeated.
@@ -52,7 +51,8 @@ def fit_pchip(
         seed: Of the random numbers.
         progress: Show a progress bar.
     """
-    _check_size(table)
+    if len(table.bins) > MAX_BINS:
+        raise InputError(f"{len(table.bins):,} bins are too many. Rebin to {MAX_BINS:,} or fewer.")
     counts = np.unique(default_knots(table) if knots is None else knots).tolist()
     spacings = {count: unit_spacing(table, count, spacing) for count in counts}
     errors = np.hypot(table.sd, noise or 0)
@@ -90,19 +90,6 @@ def fit_pchip(
         "evaluations": sum(int(fit["calls"]) for fit in fits.values()),
     }
     return PchipModel(table, arrays, report)
-
-
-def _check_size(table: Simulations) -> None:
-    if len(table.parameters) != 1:
-        raise InputError(
-            f"A spline takes one parameter, and the table varies {', '.join(table.parameters)}. "
-            "Use --model gp."
-        )
-    if len(table.x) > MAX_RUNS or len(table.bins) > MAX_BINS:
-        raise InputError(
-            f"The pchip model takes up to {MAX_RUNS} runs and {MAX_BINS} bins, and the table has "
-            f"{len(table.x)} and {len(table.bins)}. Thin the runs, rebin, or use --model gp."
-        )
 
 
 def _fit_all(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exo_lib.spectra.batch import Belief
+from exo_lib.spectra.batch import Belief, choose_batch
 from exo_lib.spectra.pchip import Array, pchip
 from exo_lib.spectra.repeats import RELATIVE_NOISE
 from exo_lib.spectra.surrogate import Surrogate
@@ -59,6 +59,13 @@ class PchipModel(Surrogate):
     def candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
         size = 1000 * (1 + (count + len(self.table.x)) // 250) + 1
         return self.table.from_unit(np.linspace(0, 1, size)[:, None])
+
+    def choose(self, x: np.ndarray, count: int) -> np.ndarray:
+        """Count failed runs as made, so that picks do not crowd around them."""
+        failed = self.table.failed
+        failed = failed[np.abs(self.table.to_unit(failed)[:, 0] - 0.5) <= 0.5]
+        belief = self.belief(np.vstack([failed, x]))
+        return choose_batch(belief, count, made=len(failed)) - len(failed)
 
     def belief(self, x: np.ndarray) -> Belief:
         """The splines' covariance, plus the scatter as a random walk pinned at each run.

@@ -9,8 +9,9 @@ MAX_KNOTS = 30
 
 
 def default_knots(table: Simulations) -> int:
-    """One knot for every two runs, from 6 to 12."""
-    return int(np.clip(len(table.x) // 2, 6, 12))
+    """A knot for each run up to six, then one for every two; at least 3 and at most 12."""
+    runs = len(table.x)
+    return int(np.clip(max(min(runs, 6), runs // 2), 3, 12))
 
 
 def unit_spacing(table: Simulations, knots: int, spacing: float | None) -> float:

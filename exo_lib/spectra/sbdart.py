@@ -51,17 +51,22 @@ _SAMPLES = 8 * len(BIN_NAMES)
 _TIMEOUT = 120
 
 
-def simulate(parameters: Mapping[str, float]) -> dict[str, float]:
-    """Return the plane albedo at the top of the atmosphere, by ``bin_<micron>`` name.
-
-    A parameter that is left out takes the middle of its range in `BOUNDS`.
-    """
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Refuse names that SBDART does not have, and any use of it if it is not installed."""
     if unknown := parameters.keys() - BOUNDS.keys():
         raise InputError(
             f"SBDART has no parameter {', '.join(sorted(unknown))}. Use {', '.join(BOUNDS)}."
         )
     if importlib.util.find_spec("libsbdart") is None:
         raise InputError("SBDART is not installed. Install exo-lib's 'sbdart' extra.")
+
+
+def simulate(parameters: Mapping[str, float]) -> dict[str, float]:
+    """Return the plane albedo at the top of the atmosphere, by ``bin_<micron>`` name.
+
+    A parameter that is left out takes the middle of its range in `BOUNDS`.
+    """
+    check_parameters(parameters)
     given = {name: parameters.get(name, sum(ends) / 2) for name, ends in BOUNDS.items()}
     # "log10_x" becomes "x".
     linear = {

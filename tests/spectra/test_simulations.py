@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from exo_lib.errors import InputError
+from exo_lib.spectra import read_simulations, read_spectrum
+from exo_lib.spectra.repeats import merge_repeats
+
+
+def test_columns_are_sorted_into_parameters_bins_errors_and_constants(tmp_path):
+    path = tmp_path / "runs.csv"
+    path.write_text("T,sd_1.50,g,BIN_0.5,bin_1.5\n1,0.1,9.8,2,3\n5,,9.8,,4\n2,,9.8,4,5\n")
+    table = read_simulations(path, bounds={"t": (0, 3)})
+    assert (table.parameters, table.bins, table.fixed) == (("T",), ("0.5", "1.5"), {"g": 9.8})
+    assert table.y.tolist() == [[2, 3], [4, 5]] and table.sd.tolist() == [[0, 0.1], [0, 0]]
+    assert (table.rows.tolist(), table.failed.tolist()) == ([1, 3], [[5]])
+    assert table.bounds.tolist() == [[0, 3]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"x": [0, 1]}, "no bin columns"),
+        ({"bin_1": [0, 1]}, "no parameter columns"),
+        ({"x": [0, 1], "bin_red": [0, 1]}, "names no wavelength"),
+        ({"x": [0, 1], "bin_1": [0, 1], "bin_1.0": [0, 1]}, "same wavelength"),
+        ({"x": [0, 1], "bin_1": [0, 1], "sd_2": [1, 1]}, "no bin at its wavelength"),
+        ({"x": [0, 1], "bin_1": [0, 1], "sd_1": [1, -1]}, "row 2, column 'sd_1'"),
+        ({"x": [0, 0, 1], "bin_1": [0, 1, np.nan]}, "fewer than two"),
+        ({"x": ["Earth", "Mars"], "bin_1": [0, 1]}, "'Earth' is not a number"),
+    ],
+)
+def test_bad_tables_are_refused(columns, message):
+    with pytest.raises(InputError, match=message):
+        read_simulations(columns)
+
+
+def test_identical_repeats_count_once_and_conflicts_are_named(caplog):
+    runs = {"x": [0, 1, 0, 2, 1], "bin_1": [1, 2, 1, 3, 2.4], "sd_1": [0.1, 0, 0.1, 0, 0]}
+    table = merge_repeats(read_simulations(runs), noise=0.01)
+    assert table.notes["repeated_rows"] == [[1, 3]] and table.notes["conflicting_rows"] == [[2, 5]]
+    assert "conflict beyond the noise: data rows 2 and 5" in caplog.text
+    np.testing.assert_allclose([table.y[:, 0], table.sd[:, 0]], [[1, 2.2, 3], [0.1, 0.2, 0]])
+    assert merge_repeats(read_simulations(runs), noise=0.3).notes["conflicting_rows"] == []
+
+
+def test_repeated_measurements_give_the_weighted_mean():
+    runs = {"x": [0, 0, 1], "bin_1": [1, 2, 3], "sd_1": [1, 2, 1]}
+    table = merge_repeats(read_simulations(runs), noise=1e-9)
+    assert (table.y[0, 0], table.sd[0, 0]) == pytest.approx((1.2, 1.25**-0.5))
+
+
+def test_every_bad_row_of_a_spectrum_is_named():
+    spectrum = {"wavelength": [1, 2, 3], "value": [1, np.nan, -1], "error": [1, 1, 0]}
+    with pytest.raises(InputError, match=r"'value'.*data row 2.*'error'.*data row 3"):
+        read_spectrum(spectrum)
