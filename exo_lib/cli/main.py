@@ -23,7 +23,7 @@ GROUPS: dict[str, tuple[str, list[str]]] = {
     ),
     "spectra": (
         "build surrogates of simulated spectra, and use them",
-        ["spectra", "spectra_explore"],
+        ["spectra", "spectra_retrieve", "spectra_explore"],
     ),
 }
 

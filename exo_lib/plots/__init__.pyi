@@ -1,3 +1,5 @@
+from .emulator import plot_sensitivity as plot_sensitivity
+from .emulator import plot_validation as plot_validation
 from .orbits import orbit_corner_plot as orbit_corner_plot
 from .orbits import orbit_figures as orbit_figures
 from .orbits import orbit_trace_plot as orbit_trace_plot
@@ -7,6 +9,8 @@ from .planning import ranking_plot as ranking_plot
 from .planning import sky_map as sky_map
 from .posterior import corner_plot as corner_plot
 from .posterior import trace_plot as trace_plot
+from .retrieval import plot_constraints as plot_constraints
+from .retrieval import plot_retrieved_spectrum as plot_retrieved_spectrum
 from .series import astrometry_plot as astrometry_plot
 from .series import companion_velocity_plot as companion_velocity_plot
 from .series import phase_plot as phase_plot

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exo_lib.spectra.gp.kernel import Array
+from exo_lib.spectra.gp.kernel import Array, put_columns
 
 MAX_GROUPS = 24
 _VARIANCE_BUDGET = 500_000  # sections times runs squared: multiplications for each prediction
@@ -12,20 +12,30 @@ _STRETCHES = 10.0 ** np.arange(-9.0, 12.5, 0.5)  # the first is as good as linea
 
 
 class Inputs(NamedTuple):
-    """A map of each parameter to [0, 1]: linear, or logarithmic if its runs span decades."""
+    """A map of each parameter to [0, 1]: linear, or logarithmic if its runs span decades.
+
+    Attributes:
+        low: Each parameter's lower bound.
+        width: Its range.
+        stretched: The indices of the logarithmic ones.
+        stretch: Their strengths.
+    """
 
     low: Array
     width: Array
+    stretched: Array
     stretch: Array
 
     def __call__(self, x: Array) -> Array:
         xp = x.__array_namespace__()
         unit = xp.clip((x - self.low) / self.width, 0, 1)
-        return xp.log1p(self.stretch * unit) / xp.log1p(self.stretch)
+        bent = xp.log1p(self.stretch * unit[:, self.stretched]) / xp.log1p(self.stretch)
+        return put_columns(unit, self.stretched, bent)
 
     def invert(self, unit: np.ndarray) -> np.ndarray:
         """Return the parameter values that map to ``unit``."""
-        return self.low + self.width * np.expm1(unit * np.log1p(self.stretch)) / self.stretch
+        straight = np.expm1(unit[:, self.stretched] * np.log1p(self.stretch)) / self.stretch
+        return self.low + self.width * put_columns(unit, self.stretched, straight)
 
 
 class Outputs(NamedTuple):
@@ -93,15 +103,14 @@ class Layout(NamedTuple):
 def choose_inputs(x: np.ndarray, bounds: np.ndarray) -> Inputs:
     """Stretch each parameter whose distinct values then lie much more evenly."""
     low, width = bounds[:, 0], np.ptp(bounds, axis=1)
-    stretch = np.full(len(low), _STRETCHES[0])
-    for index, column in enumerate(x.T):
-        values = np.unique(column)
-        mapped = Inputs(low[index], width[index], _STRETCHES[:, None])(values)
+    stretches = {}
+    for index, column in enumerate(((x - low) / width).T):
+        mapped = np.log1p(_STRETCHES[:, None] * np.unique(column))
         mapped = (mapped - mapped[:, :1]) / (np.ptp(mapped, axis=1, keepdims=True) + 1e-300)
-        unevenness = np.abs(mapped - np.linspace(0, 1, len(values))).max(axis=1)
-        if len(values) > 3 and unevenness[0] > max(0.35, 2 * unevenness.min()):
-            stretch[index] = _STRETCHES[unevenness.argmin()]
-    return Inputs(low, width, stretch)
+        unevenness = np.abs(mapped - np.linspace(0, 1, mapped.shape[1])).max(axis=1)
+        if mapped.shape[1] > 3 and unevenness[0] > max(0.35, 2 * unevenness.min()):
+            stretches[index] = _STRETCHES[unevenness.argmin()]
+    return Inputs(low, width, np.array([*stretches], dtype=int), np.array([*stretches.values()]))
 
 
 def rooted_outputs(y: np.ndarray, degree: int) -> Outputs:

@@ -47,11 +47,13 @@ class Kernel(NamedTuple):
         The warp's slope is linear between the nodes, so the warp is a sum of integrated hats.
         """
         xp = _namespace(self.log_slopes)
-        offset = xp.clip(unit[..., None] * (WARP_NODES - 1) - np.arange(WARP_NODES), -1, 1)
-        area = 0.5 + offset * (1 - xp.abs(offset) / 2)
         slopes = xp.exp(self.log_slopes)
+        total = 0.0
+        for node in range(WARP_NODES):
+            offset = xp.clip(unit * (WARP_NODES - 1) - node, -1, 1)
+            total = total + slopes[:, node] * (0.5 + offset * (1 - xp.abs(offset) / 2))
         start, end = slopes[:, 0] / 2, slopes.sum(axis=-1) - slopes[:, -1] / 2
-        return ((area * slopes).sum(axis=-1) - start) / (end - start) - 0.5
+        return (total - start) / (end - start) - 0.5
 
     def between(self, a: Array, b: Array) -> Array:
         """Return the covariance between two sets of rows that `warp` has mapped."""
@@ -76,6 +78,17 @@ def pool(kernels: Kernel, sections: np.ndarray) -> Kernel:
     mean = Kernel(*(np.tensordot(weights, part, axes=1) for part in kernels))
     square = np.tensordot(weights, np.exp(2 * kernels.log_relevance), axes=1)
     return mean._replace(log_relevance=np.log(square) / 2)
+
+
+def put_columns(array: Array, index: Array, values: Array) -> Array:
+    """Return a copy with some columns replaced. Costly maps are applied to those columns alone."""
+    if not len(index):
+        return array
+    if not isinstance(array, np.ndarray):
+        return array.at[:, index].set(values)
+    array = array.copy()
+    array[:, index] = values
+    return array
 
 
 def _namespace(array: Array) -> Any:

@@ -5,6 +5,7 @@ for any table. It is trained on the processes' predictions, not on the runs, and
 measured and added to theirs.
 """
 
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -98,7 +99,7 @@ def _train(features: np.ndarray, targets: np.ndarray, metric: np.ndarray) -> Lay
     sizes = [features.shape[1], *[_WIDTH] * _DEPTH, targets.shape[1]]
     layers = [
         (rng.standard_normal((m, n), np.float32) * (0.7 / m**0.5), np.zeros(n, np.float32))
-        for m, n in zip(sizes[:-1], sizes[1:], strict=True)
+        for m, n in itertools.pairwise(sizes)
     ]
     batches = rng.integers(len(features), size=(_STEPS, _BATCH), dtype=np.int32)
     with jax.enable_x64(False):

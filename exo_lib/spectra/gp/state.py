@@ -12,6 +12,8 @@ from exo_lib.spectra.gp.gaps import Gaps
 from exo_lib.spectra.gp.kernel import Kernel, pool
 from exo_lib.spectra.gp.process import Exact, Mean, Predictor, Spread
 
+_ROUNDING = 1e-12  # of the prior variance
+
 
 class State(NamedTuple):
     """A fitted emulator, as NumPy arrays.
@@ -84,7 +86,8 @@ class State(NamedTuple):
     def belief(self, spread: Spread, x: np.ndarray, relative_sd: np.ndarray) -> Belief:
         """Return the joint uncertainty at ``x``, with one Gaussian for each section.
 
-        Each is scaled to the summed variance of its bins, given as ``(point, bin)`` sd.
+        Each is scaled to the summed variance of its bins, given as ``(point, bin)`` sd. The nugget
+        is left out: no run elsewhere can reduce it.
         """
         unit, stack = self.inputs(x), jax.tree.map(np.asarray, spread.kernels)
         kernels = [stack.take(s) for s in range(len(stack.log_nugget))]
@@ -94,18 +97,18 @@ class State(NamedTuple):
             for kernel, matrix in zip(kernels, np.asarray(spread.whiteners), strict=True)
         ]
         left = stack.variance[:, None] - [np.einsum("ij,ij->j", e, e) for e in explained]
-        own = np.maximum(left, 0) + stack.nugget[:, None]
+        left = np.maximum(left, 0)
         variance = (self.section == np.arange(len(kernels))[:, None]) @ relative_sd.T**2
-        scale = np.sqrt(variance / own)
+        scale = np.sqrt(variance / (left + stack.nugget[:, None]))
 
         def column(pick: int) -> np.ndarray:
             parts = zip(kernels, warped, explained, strict=True)
             joint = np.array([k.between(w[[pick]], w)[0] - e[:, pick] @ e for k, w, e in parts])
-            joint[:, pick] = own[:, pick]
             return joint * scale * scale[:, [pick]]
 
         noise = np.median(section_noise(self.runs, self.layout), axis=1)
-        return Belief(variance, column, noise * np.mean(scale**2, axis=1))
+        noise += _ROUNDING * stack.variance
+        return Belief(left * scale**2, column, noise * np.mean(scale**2, axis=1))
 
     def _warped(self, kernels: Kernel) -> np.ndarray:
         count = len(kernels.log_nugget)
