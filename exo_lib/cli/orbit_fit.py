@@ -6,7 +6,6 @@ from typing import Any
 
 from exo_lib.cli import options
 from exo_lib.errors import InputError
-from exo_lib.inference.limits import DEFAULT_ESS, DEFAULT_SECONDS
 from exo_lib.output import check_free, new_folder
 
 
@@ -29,27 +28,7 @@ def register(subparsers: Any) -> None:
             flag, nargs=2, type=options.finite, metavar=(symbol, "ERR"), help=explanation
         )
     options.add_out(parser)
-    parser.add_argument(
-        "--method",
-        choices=["ptmcmc", "fm-mcmc", "nested", "flow"],
-        default="ptmcmc",
-        help="all are exact but flow (default ptmcmc)",
-    )
-    parser.add_argument(
-        "--ess",
-        type=options.count,
-        default=DEFAULT_ESS,
-        metavar="N",
-        help="the effective sample size to reach (default %(default)s)",
-    )
-    parser.add_argument(
-        "--max-seconds",
-        type=options.positive,
-        default=DEFAULT_SECONDS,
-        metavar="S",
-        help="after this long, stop with exit status 3 (default %(default)g)",
-    )
-    options.add_seed(parser)
+    options.add_sampling(parser)
     options.add_no_plots(parser)
     model = parser.add_argument_group("the model")
     model.add_argument("--config", type=Path, metavar="FILE.toml", help="priors and conventions")

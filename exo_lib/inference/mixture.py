@@ -56,7 +56,8 @@ class Mixture(NamedTuple):
         """Return the log density of columns, with every scale matrix divided by ``beta``."""
         xp = points.__array_namespace__()
         total = self._kernels(points, beta)[0].sum(axis=0)
-        return xp.log(total + 1e-300) + self.log_height.max() + len(points) / 2 * xp.log(beta)
+        total += xp.finfo(total.dtype).tiny
+        return xp.log(total) + self.log_height.max() + len(points) / 2 * xp.log(beta)
 
     def place(self, uniform: Any, student: Any) -> tuple[Any, Any]:
         """Turn uniform numbers and standard Student-t columns into centres and offsets."""

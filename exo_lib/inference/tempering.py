@@ -4,6 +4,7 @@ Each walker is a column of states, one on every rung of a ladder of temperatures
 tuning but never look at one another, so once the tuning is frozen they are independent chains.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -118,7 +119,7 @@ def sweep(key: Array, target: Target, state: State, adaptation: ArrayLike) -> St
         jnp.repeat(betas, count),
     )
     # Slices as large as a block of jumps, so that the model is traced for one shape only.
-    slices = proposal.points.reshape(dimension, -1, JUMPS * count).swapaxes(0, 1)
+    slices = proposal.points.reshape(dimension, -1, math.gcd(JUMPS, rungs) * count).swapaxes(0, 1)
     densities = lax.map(lambda points: log_density(target, points), slices)
     offered = Walkers(
         proposal.points.reshape(dimension, rungs, count),

@@ -49,7 +49,7 @@ def total_mass(values: dict[Key, np.ndarray], companion: int) -> np.ndarray:
 
 
 def build_model(problem: Problem, rough: dict[Key, np.ndarray]) -> OrbitModel:
-    """Return the posterior in coordinates that suit the ``rough`` draws. Any draws keep it exact."""
+    """Return the posterior in coordinates that suit ``rough`` draws. Poor ones only cost time."""
     observations, priors = problem.data.observations, problem.parameters.priors
     companions = range(len(observations.objects))
     unseen = tuple(k for k in companions if k not in observations.positions.companion)

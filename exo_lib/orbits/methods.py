@@ -62,7 +62,8 @@ def tempered(problem: Problem, goal: Goal, start: str | Drawer) -> Result:
         hint=partial(hint, start) if callable(start) else None,
         **vars(goal),
     )
-    counts = {k: result.summary[k] + pilot_cost for k in ("burn_in_evaluations", "evaluations")}
+    cost = pilot_cost + getattr(start, "evaluations", 0)
+    counts = {k: result.summary[k] + cost for k in ("burn_in_evaluations", "evaluations")}
     return replace(result, summary=result.summary | counts)
 
 
@@ -76,9 +77,25 @@ def nested(problem: Problem, goal: Goal) -> Result:
     return sample_nested(cube, len(cube.priors), report, periodic=cube.periodic, **vars(goal))
 
 
-def flow_drawer(problem: Problem, flow: Any) -> Drawer | None:
+@dataclass(frozen=True)
+class FlowDrawer:
+    """The amortised flow, conditioned on each companion's positions in turn."""
+
+    flows: list[Any]
+
+    @property
+    def evaluations(self) -> int:
+        """The orbits that conditioning the flow compared with the data."""
+        return sum(flow.evaluations for flow in self.flows)
+
+    def __call__(self, count: int, seed: int) -> dict[str, np.ndarray]:
+        each = [flow(count, seed + index) for index, flow in enumerate(self.flows)]
+        return each[0] | {name: np.stack([d[name] for d in each], axis=1) for name in ELEMENTS}
+
+
+def flow_drawer(problem: Problem, flow: Any) -> FlowDrawer | None:
     """Return the amortised flow's draws for each companion, if all have two epochs or more."""
-    from exo_lib.orbits.amortised import draw_orbits
+    from exo_lib.orbits.amortised import OrbitFlow
 
     rows, objects = problem.data.observations.positions, problem.data.observations.objects
     tables = [rows.select(rows.companion == k) for k in range(len(objects))]
@@ -97,15 +114,11 @@ def flow_drawer(problem: Problem, flow: Any) -> Drawer | None:
         estimate(("plx", 0), pool["plx", 0]),
     )
 
-    def drawer(count: int, seed: int) -> dict[str, np.ndarray]:
-        each = [draw_orbits(t, mass, parallax, count, seed + k, flow) for k, t in enumerate(tables)]
-        return each[0] | {name: np.stack([d[name] for d in each], axis=1) for name in ELEMENTS}
-
-    return drawer
+    return FlowDrawer([OrbitFlow(table, mass, parallax, flow) for table in tables])
 
 
 def flow_alone(problem: Problem, goal: Goal, flow: Any) -> Result:
-    """Return the flow's draws uncorrected, except that any velocities of the companion weigh them."""
+    """Return the flow's draws uncorrected, but weighed by any velocities of the companion."""
     data, priors = problem.data, problem.parameters.priors
     estimates = {name: priors.get((name, 0), 1.0) for name in ("plx", "mtot")}
     usual = list_parameters(data.observations, estimates, None).priors
