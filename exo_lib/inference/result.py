@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _SAMPLE_DIMS = ("chain", "draw")
-_REQUIRED = ("converged","ess","r_hat","mean_log_likelihood","log_evidence","log_evidence_error","method","seconds","burn_in_evaluations",)
+_REQUIRED = [
     "converged",
     "ess",
     "r_hat",
