@@ -7,6 +7,7 @@ dependencies:
   - astropy-base
   - h5py
   - ipykernel
+  - ipywidgets
   - jupytext
   - matplotlib-base
   - numpy

@@ -151,7 +151,7 @@ def _clean_spawning() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = spec
-        for name in (*ONE_THREAD, "PYTHONHASHSEED"):
+        for name in (*ONE_THREAD, "PYTHONHASHSEED", "DASK_SCHEDULER_ADDRESS"):
             os.environ.pop(name, None)
             if name in environment:
                 os.environ[name] = environment[name]

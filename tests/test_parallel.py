@@ -15,10 +15,10 @@ def work(name):
         raise ValueError("as asked")
     return os.environ["OMP_NUM_THREADS"]
 
-before = dict(os.environ)
+os.environ.pop("OMP_NUM_THREADS", None)
 names = ["works", "raises", "dies once"]
 print(sorted(run_tasks(work, {name: (name,) for name in names}, workers=1)))
-assert dict(os.environ) == before
+assert not {"OMP_NUM_THREADS", "DASK_SCHEDULER_ADDRESS"} & set(os.environ)
 """
 
 

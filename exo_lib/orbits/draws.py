@@ -69,7 +69,7 @@ class OrbitDraws:
 
         return forward.predict(self.data, self.values, epochs)
 
-    def ellipses(self, points: int = 256) -> np.ndarray:
+    def ellipses(self, points: int = 600) -> np.ndarray:
         """Each Keplerian orbit on the sky in mas, as ``(companion, east/north, point, draw)``."""
         # A circular orbit of 1 au about one solar mass points along the two axes in turn.
         unit = {"sma": 1.0, "ecc": 0.0, "tau": 0.0, "mass": 0.0, "m0": 1.0, "mtot": 1.0}

@@ -133,7 +133,9 @@ def rank_dates(
 
 def _checked(source: OrbitSource) -> OrbitDraws:
     draws = load_orbits(source)
-    if draws.status != "converged":
+    if draws.status == "unchecked":
+        _log.info("These draws are another program's. Their convergence has not been checked.")
+    elif draws.status != "converged":
         _log.warning("The posterior is %s, and so is what follows from it.", draws.status)
     imaged = set(draws.data.observations.positions.companion.tolist())
     for index, number in enumerate(draws.objects):

@@ -51,12 +51,17 @@ def stamp(figure: Figure, status: str) -> Figure:
 
 
 def curves(axes: Axes, x: np.ndarray, y: np.ndarray, color: str = COLORS[0]) -> None:
-    """One faint line for each column of ``y``, and a firm one for the first."""
+    """One faint line for each column of ``y``."""
     lines = np.stack(np.broadcast_arrays(x.reshape(len(x), -1), y), axis=-1).swapaxes(0, 1)
     axes.add_collection(
-        LineCollection(list(lines), colors=color, lw=0.5, alpha=0.18), autolim=False
+        LineCollection(list(lines), colors=color, lw=0.5, alpha=0.22), autolim=False
     )
-    axes.plot(*lines[0].T, color=color, lw=1.0, scalex=False, scaley=False)
+
+
+def fitted_curves(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """The same, with a firm line for the first column: the best draw."""
+    curves(axes, x, y)
+    axes.plot(x, y[:, 0], color=COLORS[0], lw=1.0, scalex=False, scaley=False)
 
 
 def instrument_styles(names: np.ndarray) -> dict[str, dict[str, Any]]:

@@ -110,7 +110,7 @@ def phase_plot(fit: OrbitFit) -> Figure:
         reflex = -1e3 * best.share(index) * best.predict(dates)["rv"][index]
         curve, measured = reflex[: len(turn)], reflex[len(turn) :, 0] + 1e3 * value
         phase = ((rows.epoch - best.data.tau_epoch) / period - tau + 0.5) % 1 - 0.5
-        panels.curves(axes, turn, curve)
+        panels.fitted_curves(axes, turn, curve)
         panels.points(axes, phase, measured, 1e3 * error, rows.instrument, styles)
         axes.set(xlim=(-0.5, 0.5), ylim=panels.span(curve, measured, margin=0.12))
         axes.set(xlabel=f"Periods of {period:.5g} days from periastron")
@@ -145,7 +145,7 @@ def proper_motion_plot(fit: OrbitFit) -> Figure:
         baseline = np.diff(np.mean(MISSIONS, axis=1))
         curve = np.gradient(path[key], years, axis=0) - (late - early) / baseline + modelled[1]
         top = axes[0, axis]
-        panels.curves(top, years, curve)
+        panels.fitted_curves(top, years, curve)
         top.hlines(motion, *np.transpose([MISSIONS[0], (first, last), MISSIONS[1]]), BLACK, lw=0.6)
         panels.points(top, when, motion, error[:, axis], names, styles)
         top.plot(
@@ -206,7 +206,7 @@ def _fitted(
     error: np.ndarray,
     styles: dict,
 ) -> None:
-    panels.curves(axes, mjd_to_year(dates), model)
+    panels.fitted_curves(axes, mjd_to_year(dates), model)
     panels.points(axes, mjd_to_year(rows.epoch), value, error, rows.instrument, styles)
     axes.set_ylim(panels.span(panels.envelope(model), value - error, value + error))
 
