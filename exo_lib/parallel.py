@@ -2,14 +2,17 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
+import threading
 import uuid
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib.machinery import ModuleSpec
 from itertools import islice
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from exo_lib.errors import InputError
@@ -26,6 +29,9 @@ ONE_THREAD = dict.fromkeys(
 )
 BACKLOG = 2000
 """The most tasks that a cluster's scheduler is given at once."""
+
+# tqdm's own lock is a semaphore, which a stopped worker would leak with a warning.
+_NO_SEMAPHORE = "import threading, tqdm; tqdm.tqdm.set_lock(threading.RLock())"
 
 
 def run_tasks(
@@ -117,24 +123,60 @@ def _local(workers: int) -> Iterator["Client"]:
         "distributed.nanny.pre-spawn-environ": ONE_THREAD,
         "logging.distributed": "critical",
     }
-    with (
-        _clean_spawning(),
-        dask.config.set(settings),
-        tempfile.TemporaryDirectory(prefix="exo-lib-", ignore_cleanup_errors=True) as scratch,
-        LocalCluster(
-            name=__name__,
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=None,
-            local_directory=scratch,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(_clean_spawning())
+        stack.enter_context(dask.config.set(settings))
+        scratch = tempfile.TemporaryDirectory(prefix="exo-lib-", ignore_cleanup_errors=True)
+        with _deferring_interrupts():
+            cluster = LocalCluster(
+                name=__name__,
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,
+                local_directory=stack.enter_context(scratch),
+                silence_logs=logging.CRITICAL,
+                preload=[_NO_SEMAPHORE],
+            )
+            stack.callback(_stop_workers, stack.enter_context(cluster))
+            client = stack.enter_context(Client(cluster, set_as_default=False))
         yield client
+
+
+@contextmanager
+def _deferring_interrupts() -> Iterator[None]:
+    """Hold Ctrl-C back while workers start. They inherit that, and so never print a traceback."""
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    caught = []
+    handler = signal.signal(signal.SIGINT, lambda *_: caught.append(True))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
+
+
+def _stop_workers(cluster: Any) -> None:
+    """Stop the workers, and any programs that they are running, without waiting for their tasks."""
+    import psutil
+
+    for nanny in list(cluster.workers.values()):
+        programs = []
+        with suppress(psutil.Error):
+            programs = psutil.Process(nanny.pid).children(recursive=True) if nanny.pid else []
+        with suppress(TimeoutError):
+            cluster.sync(nanny.close, timeout=1)
+        for program in programs:
+            with suppress(psutil.Error):
+                program.kill()
 
 
 @contextmanager
