@@ -169,7 +169,7 @@ def _stop_workers(cluster: Any) -> None:
     import psutil
 
     for nanny in list(cluster.workers.values()):
-        programs = []
+        programs: list[psutil.Process] = []
         with suppress(psutil.Error):
             programs = psutil.Process(nanny.pid).children(recursive=True) if nanny.pid else []
         with suppress(TimeoutError):

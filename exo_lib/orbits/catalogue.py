@@ -84,7 +84,7 @@ def _find_star(table: Table, star: str) -> int:
     def squeeze(text: str) -> str:
         return re.sub(r"[\s_]|\.0$", "", text.casefold())
 
-    searches = [(_NAMES, squeeze(star))]
+    searches: list[tuple[tuple[str, ...], str]] = [(_NAMES, squeeze(star))]
     if match := re.fullmatch(r"(hip|gaia(?:e?dr[23])?)?0*(\d+)", squeeze(star)):
         hipparcos = match[1] == "hip" or (match[1] is None and len(match[2]) <= 6)
         searches.append((_HIPPARCOS if hipparcos else _GAIA, match[2]))

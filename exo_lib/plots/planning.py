@@ -38,7 +38,7 @@ def sky_map(source: OrbitSource, prediction: "pd.DataFrame") -> Figure:
     places = np.stack([predicted["ra"], predicted["dec"]], axis=-1)
     figure, ((whole, close),) = panels.grid([3.3], 2, 3.3)
     tracks = few.ellipses()
-    styles = [
+    styles: list[dict] = [
         {"color": COLORS[i % _NAMED_DATES], "marker": MARKERS[i % _NAMED_DATES], "ls": "", "mew": 0}
         for i in range(len(dates))
     ]

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MultipleLocator
 
 from exo_lib.errors import InputError
 from exo_lib.orbits import sky
@@ -41,7 +42,8 @@ def astrometry_plot(fit: OrbitFit, companion: int | None = None) -> Figure:
     forms = [form for form in forms if form[0].any()]
 
     figure, axes = panels.grid([2.2] + [0.85] * len(forms), 2, 3.3)
-    styles, years = panels.instrument_styles(rows.instrument), mjd_to_year(rows.epoch)
+    styles = panels.instrument_styles(fit.observations.positions.instrument)
+    years = mjd_to_year(rows.epoch)
     for column, model in enumerate((separation, angle)):
         spread = sky.standard_errors(covariance)[:, column]
         _fitted(axes[0, column], dates, model, rows, measured[:, column], spread, styles)
@@ -57,7 +59,9 @@ def astrometry_plot(fit: OrbitFit, companion: int | None = None) -> Figure:
     axes[0, 0].set_ylabel("Separation (mas)")
     axes[0, 1].set_ylabel("Position angle (deg)")
     axes[0, 1].yaxis.set_major_formatter(lambda at, _: f"{round(at, 6) % 360:.8g}")
-    panels.legend(axes[0, 1], styles)
+    if np.ptp(axes[0, 1].get_ylim()) > 250:
+        axes[0, 1].yaxis.set_major_locator(MultipleLocator(90))
+    panels.legend(axes[0, 1], {name: styles[name] for name in styles if name in rows.instrument})
     return _finish(figure, fit, index)
 
 

@@ -49,7 +49,8 @@ def draw_positions(axes: Axes, positions: Positions, styles: dict) -> None:
     outline = (directions * np.sqrt(np.abs(variances))[:, None]) @ [np.cos(turn), np.sin(turn)]
     colors = [styles[name]["color"] for name in positions.instrument]
     ellipses = list(place[:, None] + outline.swapaxes(1, 2))
-    axes.add_collection(LineCollection(ellipses, colors=colors, lw=0.5, zorder=3), autolim=False)
+    faint = {"lw": 0.5, "alpha": float(np.clip(25 / max(len(place), 1), 0.15, 0.8)), "zorder": 3}
+    axes.add_collection(LineCollection(ellipses, colors=colors, **faint), autolim=False)  # type: ignore[arg-type]
     panels.markers(axes, place[:, 0], place[:, 1], positions.instrument, styles)
 
 

@@ -63,7 +63,7 @@ class _Figure(Figure):
             return buffer.getvalue()
 
 
-def new_figure(width: float = 6.4, height: float = 4.0, layout: str = "constrained") -> Figure:
+def new_figure(width: float = 6.4, height: float = 4.0, layout: Any = "constrained") -> Figure:
     """A figure, sized in inches, that needs no display and no closing."""
     return _Figure(figsize=(width, height), layout=layout)
 

@@ -74,9 +74,9 @@ class Table:
         bracket = _UNIT.search(column)
         return bracket[1].strip() if bracket else self.units.get(column, "")
 
-    def where(self, row: int, column: str | None = None) -> str:
+    def where(self, row: int | np.integer, column: str | None = None) -> str:
         """Name a row or a cell, to begin a message."""
-        place = f"{self.name}, {self.row_word} {self.lines[row]}"
+        place = f"{self.name}, {self.row_word} {self.lines[int(row)]}"
         return place if column is None else f"{place}, column {column!r}"
 
     def text(self, column: str) -> list[str]:
