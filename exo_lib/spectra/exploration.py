@@ -19,7 +19,7 @@ from exo_lib.parallel import open_client, run_tasks
 from exo_lib.spectra.design import sobol_design
 from exo_lib.spectra.journal import FORMAT_VERSION, Journal, Run, open_journal
 from exo_lib.spectra.models import check_fit, fit
-from exo_lib.spectra.simulations import Bounds, read_simulations, split_columns
+from exo_lib.spectra.simulations import Bounds, is_parameter, read_simulations, split_columns
 from exo_lib.spectra.simulator import Simulator, as_simulator
 from exo_lib.spectra.surrogate import MAX_SUGGESTIONS, Surrogate
 from exo_lib.tables import read_table, write_table
@@ -120,7 +120,7 @@ def _starting_point(
         if not bounds:
             raise InputError("Give each parameter's --bounds, or a --table of earlier runs.")
         for name in bounds:
-            if name != name.strip() or name.lower().startswith(("bin_", "sd_")) or not name:
+            if name != name.strip() or not name or not is_parameter(name):
                 raise InputError(f"{name!r} cannot name a parameter in a table. Rename it.")
         return pd.DataFrame(), bounds, {}
     runs = read_simulations(table, bounds=bounds)

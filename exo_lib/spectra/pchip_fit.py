@@ -16,7 +16,7 @@ from exo_lib.spectra.simulations import Simulations, name_rows
 
 logger = logging.getLogger(__name__)
 
-MAX_PARAMETERS, MAX_BINS, MAX_RUNS = 1, 2000, 2000
+MAX_PARAMETERS, MAX_BINS, MAX_RUNS = 1, 1000, 2000
 _GRID = 401
 _FITS_PER_WORKER = 4  # fewer would not repay a process's start
 _MAX_DEFAULT_WORKERS = 8

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exo_lib.errors import InputError
 from exo_lib.spectra.batch import Belief, choose_batch
 from exo_lib.spectra.pchip import Array, pchip
 from exo_lib.spectra.repeats import RELATIVE_NOISE
 from exo_lib.spectra.surrogate import Surrogate
+
+MAX_BATCH_NUMBERS = 10**8
+"""The largest product of bins, picks and candidates: choosing holds that many numbers."""
 
 
 def _interpolate(grid: Array, values: Array, x: Array) -> Array:
@@ -57,13 +61,18 @@ class PchipModel(Surrogate):
         return PchipForward(*map(jnp.asarray, tabulated))
 
     def candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        size = 1000 * (1 + (count + len(self.table.x)) // 250) + 1
+        size = 1000 * (1 + (count + len(self.table.x)) // 500) + 1
         return self.table.from_unit(np.linspace(0, 1, size)[:, None])
 
     def choose(self, x: np.ndarray, count: int) -> np.ndarray:
         """Count failed runs as made, so that picks do not crowd around them."""
         failed = self.table.failed
         failed = failed[np.abs(self.table.to_unit(failed)[:, 0] - 0.5) <= 0.5]
+        if len(self.table.bins) * (count + len(failed)) * len(x) > MAX_BATCH_NUMBERS:
+            raise InputError(
+                f"{count} picks among {len(x):,} candidates in {len(self.table.bins)} bins need "
+                "too much memory. Ask for fewer at a time, or give fewer candidates."
+            )
         belief = self.belief(np.vstack([failed, x]))
         return choose_batch(belief, count, made=len(failed)) - len(failed)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,11 @@ from exo_lib.tables import Table, read_table
 logger = logging.getLogger(__name__)
 
 Bounds = Mapping[str, tuple[float, float]]
+
+_LABEL = re.compile(
+    r"name|planet|label|source|(note|remark|comment)s?|id|index|run([ _]?id)?|unnamed: \d+",
+    re.IGNORECASE,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +127,9 @@ def read_simulations(source: Any, *, bounds: Bounds | None = None) -> Simulation
 def split_columns(table: Table) -> tuple[list[str], dict[float, str], dict[float, str]]:
     """Return the parameter columns, and the height and error columns by wavelength."""
     heights, errors = _by_wavelength(table, "bin_"), _by_wavelength(table, "sd_")
-    names = [c for c in table.columns if c not in {*heights.values(), *errors.values()}]
+    names = list(filter(is_parameter, table.columns))
+    if labels := list(filter(_LABEL.fullmatch, table.columns)):
+        logger.info("Taken as labels, not parameters: %s.", ", ".join(labels))
     if not heights:
         raise InputError(f"{table.name}: no bin columns. Name them by wavelength, as bin_0.55.")
     if not names:
@@ -132,6 +140,11 @@ def split_columns(table: Table) -> tuple[list[str], dict[float, str], dict[float
             "Add the bin or remove the column."
         )
     return names, heights, errors
+
+
+def is_parameter(name: str) -> bool:
+    """Say whether a table would read a column of this name as a parameter."""
+    return not (name.lower().startswith(("bin_", "sd_")) or _LABEL.fullmatch(name))
 
 
 def name_rows(rows: Iterable[int], limit: int = 20) -> str:
@@ -163,7 +176,10 @@ def _by_wavelength(table: Table, prefix: str) -> dict[float, str]:
 
 
 def _stack(table: Table, columns: Iterable[str]) -> np.ndarray:
-    return np.column_stack([table.numbers(column) for column in columns])
+    values = {column: table.numbers(column) for column in columns}
+    for column in (column for column in values if np.isnan(values[column]).all()):
+        raise InputError(f"{table.name}: column {column!r} is empty. Fill it or remove it.")
+    return np.column_stack(list(values.values()))
 
 
 def _errors(table: Table, column: str | None) -> np.ndarray:

@@ -16,9 +16,15 @@ def test_columns_are_sorted_into_parameters_bins_errors_and_constants(tmp_path):
     assert table.bounds.tolist() == [[0, 3]]
 
 
+def test_labels_are_not_parameters():
+    runs = {"Name": ["Earth", "Mars"], "run": [1, 2], "x": [0, 1], "bin_1": [0, 1]}
+    assert read_simulations(runs).parameters == ("x",)
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
+        ({"x": [0, 1], "z": [np.nan] * 2, "bin_1": [0, 1]}, "'z' is empty"),
         ({"x": [0, 1]}, "no bin columns"),
         ({"bin_1": [0, 1]}, "no parameter columns"),
         ({"x": [0, 1], "bin_red": [0, 1]}, "names no wavelength"),

@@ -23,7 +23,7 @@ def test_a_command_gets_json_and_placeholders_and_no_shell():
 
 def test_a_function_may_print_and_return_an_array():
     def function(p):
-        print("working")
+        sys.stdout.write("working")
         return np.array([1, 2]) * p["x"]
 
     assert as_simulator(function, [0.5, 2], 60)({"x": 3.0}) == {"bin_0.5": 3, "bin_2.0": 6}
