@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exo_lib.errors import InputError
-from exo_lib.inference.mixture import Mixture, fit_mixture, student_t
+from exo_lib.inference.clustering import fit_mixture
+from exo_lib.inference.mixture import Mixture, student_t
 from exo_lib.inference.moves import LOCAL_ACCEPTANCE, propose
 
 #: Maps columns of points to the easy log density, and the log of the hard one over it.
@@ -21,7 +22,8 @@ Path = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _KEPT_FRACTION = 0.35
 _MAX_STAGES = 300
 _MAX_STEPS = 40
-_POINTS_PER_COMPONENT = 32  # for each dimension
+#: Below this rate of accepted global moves, the mixture is clustered anew.
+_POOR_FIT = 0.25
 
 
 class Cloud(NamedTuple):
@@ -53,7 +55,6 @@ def anneal(
         raise InputError(
             "No starting point has a finite prior and likelihood. Check the priors and the data."
         )
-    components = 1 + int(np.clip(count // (_POINTS_PER_COMPONENT * len(points)), 1, 15))
     evaluations, beta, scale, mixture = points.shape[1], 0.0, 1 / np.sqrt(len(points)), None
     for _ in range(_MAX_STAGES):
         alive = np.flatnonzero(np.isfinite(population.log_base))
@@ -61,12 +62,19 @@ def anneal(
         beta = min(beta + rise, 1.0)
         chosen = alive[_resample(rng, weights, count)]
         population = _Population(*(part[..., chosen] for part in population))
-        mixture = fit_mixture(rng, population.points, components, 3, mixture)
-        population, scale, steps = _refresh(rng, path, population, mixture, beta, scale)
+        mixture = fit_loosely(population.points, mixture)
+        population, scale, steps, fit = _refresh(rng, path, population, mixture, beta, scale)
+        mixture = mixture if fit > _POOR_FIT else None
         evaluations += steps * count
         if beta >= 1 - 1e-12 or time.monotonic() > deadline:
             break
     return Cloud(population.points, evaluations)
+
+
+def fit_loosely(points: np.ndarray, guess: Mixture | None = None) -> Mixture:
+    """Return a quick fit with as many components as the points call for."""
+    most = int(np.clip(points.shape[1] // (6 * len(points)), 2, 128))
+    return fit_mixture(points, most, 2 if guess else 3, guess, exactly=False)
 
 
 def bridge(path: Path, reference: Mixture) -> Path:
@@ -111,8 +119,11 @@ def _refresh(
     mixture: Mixture,
     beta: float,
     scale: float,
-) -> tuple[_Population, float, int]:
-    """Move the points until the copies that resampling made have parted."""
+) -> tuple[_Population, float, int, float]:
+    """Move the points until the copies that resampling made have parted.
+
+    Also returns the new step length, the steps taken, and the rate of accepted global moves.
+    """
     dimension, count = population.points.shape
     renewal, steps = 0.0, 0
     while renewal < 0.6 and steps < _MAX_STEPS:
@@ -129,4 +140,4 @@ def _refresh(
         renewal += (global_rate + local_rate * min(scale**2, 1) / 2) / 2
         scale *= np.exp(2 * (local_rate - LOCAL_ACCEPTANCE))
         steps += 1
-    return population, scale, steps
+    return population, scale, steps, global_rate

@@ -6,10 +6,11 @@ from functools import partial
 import jax
 import numpy as np
 
+from exo_lib.errors import InputError
 from exo_lib.inference import tempering
-from exo_lib.inference.annealing import Cloud, anneal, bridge
+from exo_lib.inference.annealing import Cloud, anneal, bridge, fit_loosely
+from exo_lib.inference.clustering import fit_mixture
 from exo_lib.inference.compiling import BATCH, compiled, evaluate
-from exo_lib.inference.mixture import fit_mixture
 from exo_lib.inference.target import Target
 from exo_lib.inference.tempering import Draw, Schedule, State, Walkers
 
@@ -40,12 +41,11 @@ def explore(
         guesses = guesses[:, np.isfinite(guesses).all(axis=0)]
     if guesses is None or guesses.shape[1] <= 2 * len(guesses):
         return anneal(rng, path, target.sample_prior(rng, 4 * count), count, deadline)
-    components = int(np.clip(guesses.shape[1] // (24 * len(guesses)), 2, 32))
-    reference = fit_mixture(rng, guesses, components, 6)
+    reference = fit_loosely(guesses)
     points = reference.sample(rng, 2 * count)
     try:
         return anneal(rng, bridge(path, reference), points, count, deadline)
-    except ValueError:  # the guesses lie wholly outside the prior
+    except InputError:  # the guesses lie wholly outside the prior
         return explore(rng, target, None, count, deadline)
 
 
@@ -60,7 +60,7 @@ def first_state(
     chosen = points[:, rng.choice(points.shape[1], shape[0] * shape[1])]
     parts = (chosen, *evaluate(target, chosen))
     walkers = Walkers(*(part.reshape(*part.shape[:-1], *shape) for part in parts))
-    return tempering.init(walkers, fit_mixture(rng, points, components, 5))
+    return tempering.init(walkers, fit_mixture(points, components, 4))
 
 
 @compiled
@@ -81,12 +81,7 @@ class Run:
         self.state, draws = _stretch(seed, self.target, self.state, schedule)
         return jax.tree.map(np.asarray, draws)
 
-    def refit(self, points: np.ndarray, components: int, afresh: bool) -> None:
-        """Fit the global proposal to columns of posterior draws, from the last fit if it suits."""
-        tuning = self.state.tuning
-        guess = jax.tree.map(np.asarray, tuning.mixture)
-        afresh = afresh or len(guess.weight) != components
-        mixture = fit_mixture(
-            self.rng, points, components, 16 if afresh else 8, None if afresh else guess
-        )
-        self.state = self.state._replace(tuning=tuning._replace(mixture=mixture))
+    def refit(self, points: np.ndarray, components: int) -> None:
+        """Fit the global proposal to columns of posterior draws."""
+        mixture = fit_mixture(points, components, 8)
+        self.state = self.state._replace(tuning=self.state.tuning._replace(mixture=mixture))

@@ -23,8 +23,8 @@ RUNS = 4
 #: The fewest effective samples in a stretch of all runs: a fifth of its draws. Each walker then
 #: forgets its start several times over within one stretch.
 _LEAST_YIELD = 0.2 * RUNS * STEPS * WALKERS
-#: Components of the global proposal: at first, and once a posterior has proved hard.
-_FEW, _MANY = 8, 32
+#: Components of the global proposal: at first, and as a posterior proves harder.
+_FEW, _MANY, _MOST = 8, 32, 128
 #: Above this R-hat, runs whose walkers mix well must have found different modes.
 _APART = 1.05
 
@@ -63,7 +63,7 @@ class _Sampler:
                 self.search([start] * RUNS)
                 continue
             if self.spacing >= 2:
-                self.components = _MANY
+                self.components = _MOST if self.spacing >= 8 else _MANY
             self.refit(shared=self.quarrels >= 2)
             self.spacing *= 2
 
@@ -107,7 +107,7 @@ class _Sampler:
             points = self.record.points(index)
             if shared:
                 points = np.concatenate([points, self._shared_points(points.shape[1])], axis=1)
-            run.refit(points, self.components, afresh=shared)
+            run.refit(points, self.components)
 
     def _advance(self, sweeps: float, adaptation: float) -> None:
         schedule = Schedule(self.spacing * sweeps, self.spacing, adaptation)
@@ -125,7 +125,8 @@ class _Sampler:
         """Adapt the ladder while gathering enough draws to fit the proposal again."""
         self.bar.set_description("tuning")
         self.record = Record(self.report)
-        while len(self.record) < self.components // _FEW and not (self.record and self.out_of_time):
+        wanted = 1 if self.components == _FEW else 4
+        while len(self.record) < wanted and not (self.record and self.out_of_time):
             self._advance(sweeps=0.5, adaptation=0.5 / self.spacing)
         return self._diagnose("tuning")
 

@@ -6,8 +6,9 @@ searches what is left. The result is approximate: separations and position angle
 companions are taken one at a time, and only the ranges of the priors count.
 """
 
+import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _MAX_ROWS = 96
 _EVEN_BEYOND = 5.0
 _TRIALS_PER_ORBIT = 20
 _MAX_TRIALS = 200_000
+#: Frequencies are searched in bands of this ratio, the first up to this many orbits.
+_BAND = 30.0
 _CHUNK = 1024
 
 
@@ -208,13 +211,9 @@ class Search:
         log_base = -0.5 * np.sum(points[3:] ** 2, axis=0)
         return np.where(valid, log_base, -np.inf), np.where(valid, ratio, 0.0)
 
-    def run(
+    def _anneal(
         self, rng: np.random.Generator, count: int, deadline: float
     ) -> tuple[dict[str, np.ndarray], int]:
-        """Return rough draws and their cost.
-
-        The draws hold ``rate``, ``ecc`` and ``phase``, and with positions :func:`angles_of` too.
-        """
         orbits = self.rates[1] * self.span / TURN
         trials = 2 * count + int(min(_TRIALS_PER_ORBIT * orbits, _MAX_TRIALS) * count / _CHUNK)
         normal = rng.standard_normal((4 if self.sky else 0, trials))
@@ -223,3 +222,20 @@ class Search:
         shape = self._shape(points)[0]
         draws = {"rate": shape.rate, "ecc": shape.ecc, "phase": shape.phase}
         return draws | (angles_of(*self.sky.draw(shape, points[3:])[:2]) if self.sky else {}), cost
+
+    def run(
+        self, rng: np.random.Generator, count: int, deadline: float
+    ) -> tuple[dict[str, np.ndarray], int]:
+        """Return rough draws and their cost.
+
+        The draws hold ``rate``, ``ecc`` and ``phase``, and with positions :func:`angles_of` too.
+        Each band of frequencies gives an equal share, so that a crowd of short-period aliases
+        cannot smother a long period. The exact posterior weighs the bands afterwards.
+        """
+        cuts = TURN / max(self.span, 1) * _BAND ** np.arange(1, 5)
+        cuts = cuts[(cuts > 2 * self.rates[0]) & (cuts < self.rates[1] / 2)]
+        bands = itertools.pairwise([self.rates[0], *cuts, self.rates[1]])
+        found = [replace(self, rates=band)._anneal(rng, count, deadline) for band in bands]
+        band = np.arange(count) % len(found), np.arange(count)
+        draws = {k: np.array([part[k] for part, _ in found])[band] for k in found[0][0]}
+        return draws, sum(cost for _, cost in found)
