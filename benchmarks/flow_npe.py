@@ -1,4 +1,4 @@
-"""Flow matching beside plain neural posterior estimation (NPE), at a like size and cost.
+"""Flow matching beside plain neural posterior estimation (NPE), at a like size.
 
 The NPE is a mixture density network trained by maximum likelihood. Both networks see the same
 simulations through the same features, and take the same steps with the same optimiser.

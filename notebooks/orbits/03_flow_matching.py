@@ -152,7 +152,7 @@ def follow(start):
 
 paths = np.asarray(jax.jit(jax.vmap(follow))(rng.standard_normal((2000, 2))))
 
-figure = new_figure(8, 2.4)
+figure = new_figure(8, 2.6)
 panels = figure.subplots(1, 4, sharex=True, sharey=True)
 for panel, time, points in zip(panels, times, paths.swapaxes(0, 1), strict=True):
     panel.plot(*points.T, ".", color=BLUE, markersize=1.5, alpha=0.5)
