@@ -17,7 +17,7 @@ from exo_lib.orbits import OrbitFit, fit_survey
 from exo_lib.output import write_json
 
 RESULTS = Path(__file__).parent / "results"
-SMA = (3.0, 300.0)  # au, log-uniform; every other prior is the default
+SMA = (2.0, 200.0)  # au, log-uniform; every other prior is the default
 ESS = 2000
 
 
@@ -55,7 +55,7 @@ def simulate(folder: Path, count: int, seed: int = 0) -> pd.DataFrame:
             "plx": parallax * rng.normal(1, 0.005),
             "mtot": mass * rng.normal(1, 0.05),
         }
-        rows, years, error = int(log_uniform(2, 61)), log_uniform(1, 40), log_uniform(0.2, 10)
+        rows, years, error = int(log_uniform(2, 61)), log_uniform(2, 50), log_uniform(0.2, 10)
         epochs = 60_500 - np.sort(rng.uniform(0, 365.25 * years, rows))
         place = positions(truth, epochs) + error * (rng.normal(size=(rows, 2)) @ [1, 1j])
         table = {"epoch": epochs, "object": 1, "raoff": place.imag, "decoff": place.real}

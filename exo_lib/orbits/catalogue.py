@@ -11,6 +11,7 @@ from exo_lib.errors import InputError
 from exo_lib.tables import Table, TableSource, read_table
 
 _MEASUREMENTS = ("hip", "hg", "gaia")
+_FITS = re.compile(r"\.fits?(\.gz)?$", re.IGNORECASE)
 _NAMES = ("host", "name", "star")
 _HIPPARCOS, _GAIA = ("hip_id", "hip"), ("gaia_source_id", "gaia", "source_id")
 
@@ -50,10 +51,7 @@ def read_hgca(source: TableSource, star: str | int) -> ProperMotions:
     ``star`` is a name in a ``host`` column, a Hipparcos number (``HIP 3850``, or ``3850``) or a
     Gaia source number.
     """
-    is_fits = isinstance(source, str | os.PathLike) and re.search(
-        r"\.fits?(\.gz)?$", os.fspath(source), re.IGNORECASE
-    )
-    table = _read_fits(source) if is_fits else read_table(source, expect=lambda n: n[:2] == "pm")
+    table = read_catalogue(source)
     row = _find_star(table, str(star))
 
     def numbers(pattern: str, kinds: tuple[str, ...], low: float, high: float) -> np.ndarray:
@@ -66,6 +64,13 @@ def read_hgca(source: TableSource, star: str | int) -> ProperMotions:
     value = numbers("pm{}_{}", _MEASUREMENTS, -np.inf, np.inf)
     epochs = numbers("epoch_{}_{}", ("hip", "gaia"), 1985, 2030)
     return ProperMotions(str(star), value, covariance, epochs)
+
+
+def read_catalogue(source: TableSource) -> Table:
+    """The whole catalogue, which :func:`read_hgca` can then search for many stars."""
+    if isinstance(source, str | os.PathLike) and _FITS.search(os.fspath(source)):
+        return _read_fits(source)
+    return read_table(source, expect=lambda name: name.startswith("pm"))
 
 
 def _read_fits(path: Any) -> Table:

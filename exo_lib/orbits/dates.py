@@ -23,6 +23,11 @@ _NUMBER = re.compile(r"[-+−]?[\d\s]*[.,]?\d*([eE][-+]?\d+)?|[\d,]+(\.\d*)?")
 _COMPACT = re.compile(r"((?:1[6-9]|2\d)\d\d[01]\d[0-3]\d)(\.0)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/. ])(\d{1,2})\2(\d{4})\b")
 _DAY_FRACTION = re.compile(r"(\d{4}[-/ ]+\w+\.?[-/ ]+\d{1,2})(\.\d+)")
+# Where a whole column is more likely something else than Modified Julian Dates.
+_LOOKALIKES = {
+    (0, _MJD_OF_1900): "Julian Dates less 2450000, or days from some start: add that back",
+    (36_526, 47_850): "a spreadsheet's day numbers: pass --date-format excel",
+}
 _NAMES = {
     "mjd": "Modified Julian Dates",
     "jd": "Julian Dates",
@@ -63,8 +68,7 @@ def read_epochs(table: Table, column: str, date_format: str | None = None) -> np
     if date_format not in _NAMES:
         how = " and ".join(_NAMES[kind] for kind in np.unique(kinds))
         first, last = mjd_to_iso(epochs.min())[:10], mjd_to_iso(epochs.max())[:10]
-        level = logging.WARNING if epochs.max() < _MJD_OF_1900 else logging.INFO
-        _log.log(level, "%s: dates read as %s, from %s to %s.", table.name, how, first, last)
+        _log.info("%s: dates read as %s, from %s to %s.", table.name, how, first, last)
     return epochs
 
 
@@ -104,12 +108,12 @@ def _kinds(numbers: np.ndarray, table: Table, column: str, stated: str | None) -
     others = numbers[~np.isnan(numbers) & ~julian & ~yearlike]
     if not others.size:
         return np.where(julian, "jd", "year")
-    if others.size == len(numbers) and others.min() >= 36_526 and others.max() < 47_850:
-        raise InputError(
-            f"{table.where(0, column)}: {numbers[0]:g} and the rest could be Modified Julian Dates "
-            "before 1990, or a spreadsheet's day numbers since 2000. Pass --date-format mjd or "
-            "--date-format excel."
-        )
+    for (low, high), rival in _LOOKALIKES.items():
+        if ((numbers >= low) & (numbers < high)).all():
+            raise InputError(
+                f"{table.where(0, column)}: {numbers[0]:g} and the rest may be {rival}. "
+                "If they are Modified Julian Dates, pass --date-format mjd."
+            )
     if others.min() > _MJD_OF_1900:
         for row in np.flatnonzero(yearlike & (numbers > 1750) & (numbers < 2200)):
             raise InputError(

@@ -108,6 +108,8 @@ def _check_columns(table: Table, columns: dict[str, str]) -> None:
     found = f"The columns are {', '.join(table.columns)[:300]}."
     if "epoch" not in columns:
         raise InputError(f"{table.name}: no column 'epoch'. Give the dates that name. {found}")
+    if table.find("month") and columns["epoch"] == table.find("year"):
+        raise InputError(f"{table.name}: join the year, month and day in one column, 'epoch'.")
     if not columns.keys() & {"raoff", "decoff", "sep", "pa", "rv", "quant_type"}:
         raise InputError(
             f"{table.name}: no measurements. Name the columns raoff and decoff, sep and pa, or "

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from exo_lib import __version__
 from exo_lib.errors import InputError
 from exo_lib.inference.limits import DEFAULT_ESS, DEFAULT_SECONDS, check_limits
-from exo_lib.orbits.catalogue import read_hgca
+from exo_lib.orbits.catalogue import read_catalogue, read_hgca
 from exo_lib.orbits.config import read_config
 from exo_lib.orbits.fit import METHODS, fit_orbit
 from exo_lib.orbits.parameters import KINDS
@@ -90,16 +91,16 @@ def fit_survey(
     _claim(out)
     settings = {"method": method, "ess": ess, "seed": seed, "max_seconds": max_seconds}
     rows: dict[str, Row] = {}
-    tasks, digests = {}, {}
+    tasks, digests, catalogue = {}, {}, cache(read_catalogue)
     for entry in entries:
         try:
-            problem = _problem(entry, reading or {})
+            problem = _problem(entry, reading or {}, catalogue)
             digests[entry.name] = digest = _digest(problem, settings)
             check_free(
                 out / entry.name, overwrite or (out / entry.name / RECORD).exists(), folder=True
             )
             row = None if overwrite else _finished(out / entry.name, digest, figures is not None)
-        except (InputError, OSError) as error:
+        except Exception as error:  # whatever is wrong with one system must not stop the rest
             row = _failure(entry.name, error)
         rows[entry.name] = row or {"status": "waiting"}
         if row is None:
@@ -130,14 +131,14 @@ def _claim(out: Path) -> None:
         (out / _MARKER).touch()
 
 
-def _problem(entry: Entry, reading: Mapping[str, Any]) -> Problem:
+def _problem(entry: Entry, reading: Mapping[str, Any], catalogue: Callable) -> Problem:
     estimates, data = entry.estimates(), entry.path("file")
     if data is None:
         raise InputError(f"{entry.table.where(entry.row, 'file')}: name a table of observations.")
     mass, parallax = (value for value, _ in estimates.values())
     model: dict[str, Any] = read_config(path) if (path := entry.path("config")) else {}
-    if catalogue := entry.path("hgca"):
-        model["proper_motions"] = read_hgca(catalogue, entry.text("hgca_star"))
+    if path := entry.path("hgca"):
+        model["proper_motions"] = read_hgca(catalogue(path), entry.text("hgca_star"))
     observations = read_observations(data, mass=mass, parallax=parallax, **reading)
     return define_problem(observations, **estimates, **model)  # type: ignore[arg-type]
 

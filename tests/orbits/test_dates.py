@@ -46,6 +46,7 @@ def test_known_dates(dates, stated, expected):
         ([56000, 2012.5], "looks like a year"),
         *[([text], "not a complete date") for text in ("2012-03", "14/03/12", "2012-14-03", "May")],
         ([40982, 41382], "spreadsheet's day numbers"),
+        ([6000.5, 7000.5], "less 2450000"),
         ([1.3e9], "outside the years"),
         ([56000, ""], "no date"),
     ],

@@ -66,6 +66,7 @@ def test_faulty_files_are_refused(inputs, name, message):
     [
         (lambda f: f.drop(columns="pa_err"), "no column 'pa_err'"),
         (lambda f: f.drop(columns="epoch"), "no column 'epoch'"),
+        (lambda f: f.drop(columns="epoch").assign(year=2012, month=3), "join the year"),
         (lambda f: f.assign(sep_err=0), "above zero"),
         (lambda f: f.assign(object=1.5), "companion's number"),
         (lambda f: f.assign(rv=1, rv_err=1).drop(columns="object"), "whose the velocities"),
