@@ -61,8 +61,11 @@ def anneal(
         rise, weights = _next_rise(population.log_ratio[alive], 1 - beta, count)
         beta = min(beta + rise, 1.0)
         chosen = alive[_resample(rng, weights, count)]
+        # Copies count once in the fit. Else it shrinks around them, and the moves keep them there.
+        parents = np.unique(chosen)
+        parents = parents if len(parents) > 4 * len(points) else np.arange(len(population.log_base))
+        mixture = fit_loosely(population.points[:, parents], mixture)
         population = _Population(*(part[..., chosen] for part in population))
-        mixture = fit_loosely(population.points, mixture)
         population, scale, steps, fit = _refresh(rng, path, population, mixture, beta, scale)
         mixture = mixture if fit > _POOR_FIT else None
         evaluations += steps * count
@@ -73,7 +76,7 @@ def anneal(
 
 def fit_loosely(points: np.ndarray, guess: Mixture | None = None) -> Mixture:
     """Return a quick fit with as many components as the points call for."""
-    most = int(np.clip(points.shape[1] // (6 * len(points)), 2, 128))
+    most = int(np.clip(points.shape[1] // (4 * len(points)), 2, 128))
     return fit_mixture(points, most, 2 if guess else 3, guess, exactly=False)
 
 
@@ -136,8 +139,8 @@ def _refresh(
         population = _Population(
             *(np.where(accept, new, old) for new, old in zip(offered, population, strict=True))
         )
-        local_rate, global_rate = accept[proposal.local].mean(), accept[~proposal.local].mean()
-        renewal += (global_rate + local_rate * min(scale**2, 1) / 2) / 2
+        local_rate, global_rate = accept[proposal.scaled].mean(), accept[proposal.fresh].mean()
+        renewal += (global_rate + local_rate * min(scale**2, 1 / dimension)) / 2
         scale *= np.exp(2 * (local_rate - LOCAL_ACCEPTANCE))
         steps += 1
     return population, scale, steps, global_rate

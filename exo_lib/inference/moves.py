@@ -6,14 +6,16 @@ from exo_lib.inference.mixture import Mixture
 
 #: The acceptance rate towards which local steps are scaled.
 LOCAL_ACCEPTANCE = 0.25
+_ONE_AXIS = 0.15
 
 
 class Proposal(NamedTuple):
-    """Proposed points, their log Hastings correction, and which moves are local."""
+    """Proposed points, their log Hastings correction, and which moves are scaled or global."""
 
     points: Any
     correction: Any
-    local: Any
+    scaled: Any
+    fresh: Any
 
 
 def propose(
@@ -30,6 +32,9 @@ def propose(
     centre, offset = mixture.place(component, student)
     local = kind < 0.5
     step = scale * xp.exp(3 * (length - 0.5)) * offset
+    # Steps along one axis, some very long, widen a population that is too narrow in that axis.
+    axis = xp.arange(len(points))[:, None] == xp.floor(kind * (len(points) / _ONE_AXIS))
+    step = xp.where(kind < _ONE_AXIS, axis * xp.exp(4 * length - 1) * offset, step)
     proposed = xp.where(local, points + step, centre + offset / xp.sqrt(beta))
     correction = mixture.log_density(points, beta) - mixture.log_density(proposed, beta)
-    return Proposal(proposed, xp.where(local, 0.0, correction), local)
+    return Proposal(proposed, xp.where(local, 0.0, correction), local & (kind >= _ONE_AXIS), ~local)

@@ -58,8 +58,8 @@ class _Sampler:
                 if self.done(diagnosis, ess) or self.out_of_time:
                     return diagnosis
             mixing = diagnosis.walker_ess >= _LEAST_YIELD * len(self.record)
-            self.quarrels += mixing or (self.spacing >= 8 and diagnosis.r_hat > _APART)
-            if self.quarrels >= 4 or (mixing and diagnosis.r_hat > _APART):
+            self.quarrels += mixing or diagnosis.ess < 0.3 * diagnosis.walker_ess
+            if self.quarrels >= 6 or (mixing and diagnosis.r_hat > _APART):
                 self.search([start] * RUNS)
                 continue
             if self.spacing >= 2:

@@ -131,8 +131,8 @@ def sweep(key: Array, target: Target, state: State, adaptation: ArrayLike) -> St
     walkers = jax.tree.map(lambda new, old: jnp.where(accept, new, old), offered, walkers)
     walkers, swap_rate = _swap(walkers, betas, swap_bar)
 
-    local = proposal.local.reshape(rungs, count)
-    miss = 2 * jnp.mean(local * (accept - jnp.array(LOCAL_ACCEPTANCE, betas.dtype)), axis=1)
+    local = proposal.scaled.reshape(rungs, count)
+    miss = 3 * jnp.mean(local * (accept - jnp.array(LOCAL_ACCEPTANCE, betas.dtype)), axis=1)
     log_gap = tuning.log_gap + adaptation * (swap_rate - SWAP_ACCEPTANCE)
     tuning = tuning._replace(
         log_gap=jnp.minimum(log_gap, _MAX_LOG_GAP),

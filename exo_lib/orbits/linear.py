@@ -159,16 +159,29 @@ class VelocityFit:
         columns = columns * self.scale
         return columns - self.offsets @ (self.offsets.T @ columns)
 
-    def log_likelihood(self, shape: Shape) -> np.ndarray:
-        """Return the best fit's log likelihood, with the errors inflated to match its misfit."""
+    def _solve(self, shape: Shape, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return amplitudes drawn about the best fit, and that fit's reduced chi-square."""
         sine, cosine = shape.track(self.times)
         a, b = (self._centred(part / (1 - shape.ecc * cosine)) for part in (sine, cosine))
         lower = [[np.sum(a * a, 0)], [np.sum(a * b, 0), np.sum(b * b, 0)]]
         ridge = 1e-10 * np.array([lower[0][0], lower[1][1]])
         projected = np.array([self.value @ a, self.value @ b])
-        explained = _gaussian_draw(lower, ridge, projected, 0 * projected)[1]
-        misfit = (self.value @ self.value - explained) / self.freedom
+        amplitudes, explained, _ = _gaussian_draw(lower, ridge, projected, normal)
+        return amplitudes, (self.value @ self.value - explained) / self.freedom
+
+    def log_likelihood(self, shape: Shape) -> np.ndarray:
+        """Return the best fit's log likelihood, with the errors inflated to match its misfit."""
+        misfit = self._solve(shape, np.zeros((2, 1)))[1]
         return -0.5 * self.freedom * (np.log(np.maximum(misfit, 1)) + np.minimum(misfit, 1))
+
+    def draw(self, rng: np.random.Generator, shape: Shape) -> dict[str, np.ndarray]:
+        """Return the velocities' ``periastron`` (aop), their ``scatter`` about the fit, and
+        ``speed``: the mean motion times the star's own a sin i, in km/s."""
+        (sine, cosine), misfit = self._solve(shape, 2 * rng.standard_normal((2, len(shape.ecc))))
+        cosine = -cosine / np.sqrt(1 - shape.ecc**2)
+        scatter = np.sqrt(np.maximum(misfit, 1)) / np.median(self.scale)
+        periastron, speed = np.arctan2(sine, cosine), np.hypot(sine, cosine)
+        return {"periastron": periastron, "speed": speed, "scatter": scatter}
 
 
 @dataclass(frozen=True)
@@ -221,14 +234,15 @@ class Search:
         points, cost = anneal(rng, self._path, points, count, deadline)
         shape = self._shape(points)[0]
         draws = {"rate": shape.rate, "ecc": shape.ecc, "phase": shape.phase}
-        return draws | (angles_of(*self.sky.draw(shape, points[3:])[:2]) if self.sky else {}), cost
+        draws |= angles_of(*self.sky.draw(shape, points[3:])[:2]) if self.sky else {}
+        return draws | (self.velocities.draw(rng, shape) if self.velocities else {}), cost
 
     def run(
         self, rng: np.random.Generator, count: int, deadline: float
     ) -> tuple[dict[str, np.ndarray], int]:
         """Return rough draws and their cost.
 
-        The draws hold ``rate``, ``ecc`` and ``phase``, and with positions :func:`angles_of` too.
+        The draws hold ``rate``, ``ecc`` and ``phase``, and what the linear fits give.
         Each band of frequencies gives an equal share, so that a crowd of short-period aliases
         cannot smother a long period. The exact posterior weighs the bands afterwards.
         """

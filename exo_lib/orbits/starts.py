@@ -6,7 +6,7 @@ import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.orbits.charts import in_window
-from exo_lib.orbits.constants import GRAVITY, TAU_EPOCH
+from exo_lib.orbits.constants import AU_PER_DAY, GRAVITY, TAU_EPOCH
 from exo_lib.orbits.kepler import rate_of
 from exo_lib.orbits.layout import epochs_of, middle_epoch, total_mass
 from exo_lib.orbits.linear import Search, SkyFit, VelocityFit
@@ -71,15 +71,34 @@ class Guesser:
         results = [search.run(rng, count, deadline) for search in self.searches]
         if "size" in (first := results[0][0]):
             guess = self._matching(np.log(first["size"] ** 3 * first["rate"] ** 2))
+        flip = np.pi * rng.integers(2, size=(len(results), count))
+        if "speed" in first:
+            guess |= self._from_velocities(rng, guess, first)
+            first.setdefault("aop", first["periastron"])
+            flip[0] = np.pi * (np.cos(first["aop"] - first["periastron"]) < 0)
         for companion, (found, _) in enumerate(results):
             epoch = middle_epoch(self.problem.data.observations, companion)
             found["sma"] = np.cbrt(GRAVITY * total_mass(guess, companion) / found["rate"] ** 2)
             swept = found["rate"] * (epoch - self.problem.data.tau_epoch)
             found["tau"] = (swept - found["phase"]) / TURN
-            flip = np.pi * rng.integers(2, size=count)
-            found |= {name: found[name] + flip for name in ("aop", "pan") if name in found}
+            found |= {
+                name: found[name] + flip[companion] for name in ("aop", "pan") if name in found
+            }
             guess |= {(name, companion): found[name] for name in ELEMENTS if name in found}
         return self._obeying(rng, guess), sum(cost for _, cost in results)
+
+    def _from_velocities(
+        self, rng: np.random.Generator, guess: Guess, found: dict[str, np.ndarray]
+    ) -> Guess:
+        """Return the one companion's mass and the jitters that suit the star's velocities."""
+        tilt, mass = np.sin(found.get("inc", guess["inc", 0])) + 1e-3, 0.0
+        for _ in range(4):
+            total = guess["m0", 0] + mass
+            speed = np.cbrt(GRAVITY * total * found["rate"]) * AU_PER_DAY
+            mass = total * np.minimum(found["speed"] / (speed * tilt), 0.8)
+        cap = found["scatter"] * rng.uniform(0.3, 2, len(tilt))
+        jitters = {k: np.minimum(value, cap) for k, value in guess.items() if k[0] == "jitter"}
+        return jitters | {("mass", 0): np.asarray(mass)}
 
     def pilot(self) -> tuple[Guess, int]:
         """Return a small search, the same for every seed, by which to choose coordinates."""
