@@ -38,6 +38,9 @@ class _Population(NamedTuple):
     log_base: np.ndarray
     log_ratio: np.ndarray
 
+    def log_density(self, beta: float) -> np.ndarray:
+        return self.log_base + beta * self.log_ratio
+
 
 def anneal(
     rng: np.random.Generator,
@@ -56,9 +59,10 @@ def anneal(
             "No starting point has a finite prior and likelihood. Check the priors and the data."
         )
     evaluations, beta, scale, mixture = points.shape[1], 0.0, 1 / np.sqrt(len(points)), None
+    settled = True
     for _ in range(_MAX_STAGES):
         alive = np.flatnonzero(np.isfinite(population.log_base))
-        rise, weights = _next_rise(population.log_ratio[alive], 1 - beta, count)
+        rise, weights = _next_rise(population.log_ratio[alive], (1 - beta) * settled, count)
         beta = min(beta + rise, 1.0)
         chosen = alive[_resample(rng, weights, count)]
         # Copies count once in the fit. Else it shrinks around them, and the moves keep them there.
@@ -66,10 +70,14 @@ def anneal(
         parents = parents if len(parents) > 4 * len(points) else np.arange(len(population.log_base))
         mixture = fit_loosely(population.points[:, parents], mixture)
         population = _Population(*(part[..., chosen] for part in population))
+        before = population.log_density(beta)
         population, scale, steps, fit = _refresh(rng, path, population, mixture, beta, scale)
         mixture = mixture if fit > _POOR_FIT else None
         evaluations += steps * count
-        if beta >= 1 - 1e-12 or time.monotonic() > deadline:
+        # Points that still climb have fallen behind, so beta waits for them.
+        climb = population.log_density(beta) - before
+        settled = climb.mean() < 2.5 * climb.std() / np.sqrt(count) + 1e-9
+        if (settled and beta >= 1 - 1e-12) or time.monotonic() > deadline:
             break
     return Cloud(population.points, evaluations)
 
@@ -129,12 +137,12 @@ def _refresh(
     """
     dimension, count = population.points.shape
     renewal, steps = 0.0, 0
-    while renewal < 0.6 and steps < _MAX_STEPS:
+    # The mixture flatters the points that it was fitted to, the more so in many dimensions.
+    while renewal < max(0.6, dimension / 8 - 0.4) and steps < _MAX_STEPS:
         noise = rng.random((3, count)), student_t(rng, dimension, count)
         proposal = propose(mixture, population.points, noise, scale)
         offered = _Population(proposal.points, *path(proposal.points))
-        gain = offered.log_base - population.log_base + proposal.correction
-        gain += beta * (offered.log_ratio - population.log_ratio)
+        gain = offered.log_density(beta) - population.log_density(beta) + proposal.correction
         accept = gain > -rng.exponential(size=count)
         population = _Population(
             *(np.where(accept, new, old) for new, old in zip(offered, population, strict=True))

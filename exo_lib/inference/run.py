@@ -11,6 +11,7 @@ from exo_lib.inference import tempering
 from exo_lib.inference.annealing import Cloud, anneal, bridge, fit_loosely
 from exo_lib.inference.clustering import fit_mixture
 from exo_lib.inference.compiling import BATCH, compiled, evaluate
+from exo_lib.inference.programs import remembered
 from exo_lib.inference.target import Target
 from exo_lib.inference.tempering import Draw, Schedule, State, Walkers
 
@@ -63,10 +64,12 @@ def first_state(
     return tempering.init(walkers, fit_mixture(points, components, 4))
 
 
-@compiled
-def _stretch(seed: jax.Array, target: Target, state: State, schedule: Schedule) -> tuple:
+def _steps(target: Target, seed: jax.Array, state: State, schedule: Schedule) -> tuple:
     keys = jax.random.split(jax.random.wrap_key_data(seed, impl="threefry2x32"), STEPS)
     return jax.lax.scan(lambda s, key: tempering.step(key, target, s, schedule), state, keys)
+
+
+_stretch = compiled(remembered(_steps, lambda _, seed, state, schedule: (state, Draw(*[seed] * 5))))
 
 
 class Run:
@@ -78,7 +81,7 @@ class Run:
     def advance(self, schedule: Schedule) -> Draw:
         """Take ``STEPS`` steps. The draws have steps on their first axis."""
         seed = self.rng.integers(2**32, size=2, dtype=np.uint32)
-        self.state, draws = _stretch(seed, self.target, self.state, schedule)
+        self.state, draws = _stretch(self.target, seed, self.state, schedule)
         return jax.tree.map(np.asarray, draws)
 
     def refit(self, points: np.ndarray, components: int) -> None:

@@ -59,10 +59,13 @@ class SkyFit:
     """Weighted least squares for the position and velocity at time zero, given a shape.
 
     These four are a better-conditioned basis than the Thiele-Innes constants themselves.
-    ``log_gravity`` is the prior's mean and width of log(G M parallax³).
+    ``log_gravity`` is the prior's mean and width of log(G M parallax³). ``blur``, in mas, is
+    added to every error, and stands for the pull of other companions.
     """
 
-    def __init__(self, rows: Positions, epoch: float, log_gravity: tuple[float, float]) -> None:
+    def __init__(
+        self, rows: Positions, epoch: float, log_gravity: tuple[float, float], blur: float
+    ) -> None:
         rows = rows.select(_thinned(rows.epoch, rows.error[:, 0]))
         self.times, self.log_gravity = rows.epoch - epoch, log_gravity
         separation, angle = rows.value[:, 0], np.radians(rows.value[:, 1])
@@ -71,12 +74,14 @@ class SkyFit:
         axes = np.stack([outward, arm * outward[:, ::-1] * [1, -1]], axis=2)
         root = np.where(rows.polar[:, None, None], axes, np.eye(2)) * rows.error[:, None, :]
         correlation = np.where(np.eye(2), 1, rows.correlation[:, None, None])
-        weight = np.linalg.inv(root @ correlation @ root.transpose(0, 2, 1))
+        weight = np.linalg.inv(root @ correlation @ root.transpose(0, 2, 1) + blur**2 * np.eye(2))
         place = np.where(rows.polar[:, None], separation[:, None] * outward, rows.value)
         self.weight = weight.reshape(-1, 4).T
         self.pull = np.einsum("nij,nj->in", weight, place)
         self.square = float(np.sum(self.pull.T * place))
-        self.reach = float(np.max(np.hypot(*place.T) - 5 * np.linalg.norm(root, axis=(1, 2))))
+        self.reach = (
+            float(np.max(np.hypot(*place.T) - 5 * np.linalg.norm(root, axis=(1, 2)))) - 5 * blur
+        )
 
     def draw(self, shape: Shape, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Turn four rows of normal numbers into the sky's view of each orbit's two axes, in mas.

@@ -43,11 +43,12 @@ def _reporter(problem: Problem, decode: Callable[[np.ndarray], Guess]) -> Callab
 def tempered(problem: Problem, goal: Goal, start: str | Drawer) -> Result:
     """Run parallel tempering from the ``prior``, from ``least-squares``, or from given draws."""
     guesser = Guesser(problem)
-    rough, pilot_cost = guesser.pilot()
-    model = build_model(problem, rough)
+    rough, pilot_cost = guesser.pilot(goal.seed)
+    model = jax.device_put(build_model(problem, rough))
+    unused = [(rough, 0)]  # the pilot serves as one run's search
 
     def search(rng: np.random.Generator, count: int, deadline: float) -> Cloud:
-        guess, cost = guesser.least_squares(rng, count, deadline)
+        guess, cost = unused.pop() if unused else guesser.least_squares(rng, count, deadline)
         return Cloud(model.encode(guess), cost)
 
     def hint(drawer: Drawer, rng: np.random.Generator, count: int, deadline: float) -> Cloud:
@@ -56,7 +57,7 @@ def tempered(problem: Problem, goal: Goal, start: str | Drawer) -> Result:
 
     trusted: Start | None = None if start == "prior" else search
     result = sample_posterior(
-        jax.device_put(model),
+        model,
         _reporter(problem, model.decode),
         start=trusted,
         hint=partial(hint, start) if callable(start) else None,
@@ -72,7 +73,7 @@ def nested(problem: Problem, goal: Goal) -> Result:
     from exo_lib.inference.nested_posterior import sample_nested
     from exo_lib.orbits.cube import build_cube
 
-    cube = build_cube(problem, Guesser(problem).pilot()[0])
+    cube = build_cube(problem, Guesser(problem).pilot(goal.seed)[0])
     report = _reporter(problem, cube.decode)
     return sample_nested(cube, len(cube.priors), report, periodic=cube.periodic, **vars(goal))
 

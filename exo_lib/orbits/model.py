@@ -9,10 +9,11 @@ import numpy as np
 from jax import Array
 
 from exo_lib.inference.compiling import compiled, in_batches
+from exo_lib.inference.programs import remembered
 from exo_lib.orbits.charts import Chart, ElementChart, Frame, Scalar
 from exo_lib.orbits.kepler import Elements
 from exo_lib.orbits.parameters import ELEMENTS, Key
-from exo_lib.orbits.priors import Normal, Prior
+from exo_lib.orbits.priors import Normal, Prior, Wrapped
 from exo_lib.orbits.pytrees import pytree, static
 from exo_lib.orbits.system import System, Values, enclosed_masses
 from exo_lib.orbits.terms import log_likelihood
@@ -53,6 +54,17 @@ class OrbitModel:
     tau_epoch: Any
     ranks: tuple[int, ...] = static()
     unseen: tuple[int, ...] = static()
+
+    @property
+    def is_library_code(self) -> bool:
+        """Whether no prior brings code of its own, so that traced programs can be kept."""
+        return not any(isinstance(prior, Wrapped) for prior in self._priors().values())
+
+    def _priors(self) -> dict[Key, Prior]:
+        priors: dict[Key, Prior] = {key: scalar.prior for key, scalar in self.scalars.items()}
+        for index, chart in enumerate(self.charts):
+            priors |= {(name, index): prior for name, prior in chart.priors.items()}
+        return priors
 
     def _frames(self, values: Values) -> list[Frame]:
         pairs = zip(enclosed_masses(values, self.ranks), self.epochs, strict=True)
@@ -100,24 +112,20 @@ class OrbitModel:
 
     def sample_prior(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Return independent draws from the prior."""
-        priors: dict[Key, Prior] = {key: scalar.prior for key, scalar in self.scalars.items()}
-        for index, chart in enumerate(self.charts):
-            priors |= {(name, index): prior for name, prior in chart.priors.items()}
-        priors = jax.tree.map(float, priors)
+        priors = jax.tree.map(float, self._priors())
         return self.encode({key: priors[key].sample(rng, count) for key in sorted(priors)})
 
     def encode(self, values: dict[Key, np.ndarray]) -> np.ndarray:
         """Return the points of these values of the parameters."""
-        wanted = [*self.scalars, *((name, k) for name in ELEMENTS for k in range(len(self.charts)))]
-        return in_batches(lambda part: _encode(self, part), {key: values[key] for key in wanted})
+        wanted = {key: values[key] for key in self._priors()}
+        return in_batches(lambda part: _encode(self, part), wanted)
 
     def decode(self, points: np.ndarray) -> dict[Key, np.ndarray]:
         """Return the values of the parameters at these points."""
         return in_batches(lambda part: _decode(self, part), points, _REPORT_BATCH)
 
 
-@compiled
-def _encode(model: OrbitModel, values: dict[Key, Array]) -> Array:
+def _to_points(model: OrbitModel, values: dict[Key, Array]) -> Array:
     rows = []
     for index, frame in enumerate(model._frames(model.constants | values)):
         elements = Elements(*(values[name, index] for name in ELEMENTS))
@@ -128,10 +136,15 @@ def _encode(model: OrbitModel, values: dict[Key, Array]) -> Array:
     return jnp.concatenate(rows)
 
 
-@compiled
-def _decode(model: OrbitModel, points: Array) -> dict[Key, Array]:
+def _to_values(model: OrbitModel, points: Array) -> dict[Key, Array]:
     blocks, values, _ = model._unpack(points)
     for index, frame in enumerate(model._frames(values)):
         elements = model.charts[index].elements(blocks[index], frame)
         values |= {(name, index): value for name, value in elements._asdict().items()}
     return values
+
+
+_encode = compiled(remembered(_to_points, lambda *_: 0))
+_decode = compiled(
+    remembered(_to_values, lambda model, _: dict.fromkeys([*model._priors(), *model.constants], 0))
+)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from exo_lib.errors import InputError
+from exo_lib.inference.run import population_size
 from exo_lib.orbits.charts import in_window
 from exo_lib.orbits.constants import AU_PER_DAY, GRAVITY, TAU_EPOCH
 from exo_lib.orbits.kepler import rate_of
@@ -21,6 +22,8 @@ Drawer = Callable[[int, int], Mapping[str, np.ndarray]]
 
 #: The search leaves shorter periods, in days, to the chains.
 _SHORTEST_PERIOD = 0.3
+#: A brown dwarf's share of its system's mass.
+_TYPICAL_SHARE = 0.02
 
 
 def _limits(prior: Prior) -> tuple[float, float]:
@@ -44,14 +47,21 @@ class Guesser:
     def _log_gravity(self, companion: int) -> np.ndarray:
         return np.log(GRAVITY * total_mass(self.pool, companion) * self.pool["plx", 0] ** 3)
 
+    def _blur(self, companion: int) -> float:
+        """Return how far, in mas, inner companions of a typical mass could shift this one."""
+        rows = self.problem.data.observations.positions
+        separation = np.where(rows.polar, rows.value[:, 0], np.hypot(*rows.value.T))
+        reach = [separation[rows.companion == k].max(initial=0) for k in self.companions]
+        inner = sum(each for each in reach if each < reach[companion])
+        return _TYPICAL_SHARE * inner if ("m0", 0) in self.pool else 0.0
+
     def _search(self, companion: int) -> Search:
         observations, priors = self.problem.data.observations, self.parameters.priors
         epoch, mass = middle_epoch(observations, companion), total_mass(self.pool, companion)
         rows = observations.positions.select(observations.positions.companion == companion)
         gravity = self._log_gravity(companion)
-        sky = (
-            SkyFit(rows, epoch, (gravity.mean(), max(gravity.std(), 0.005))) if len(rows) else None
-        )
+        pull = (gravity.mean(), max(gravity.std(), 0.005))
+        sky = SkyFit(rows, epoch, pull, self._blur(companion)) if len(rows) else None
         star, velocities = observations.star_velocities, None
         if len(self.companions) == 1 and len(star) > 4 + len(set(star.instrument)):
             velocities = VelocityFit(star, epoch)
@@ -100,9 +110,10 @@ class Guesser:
         jitters = {k: np.minimum(value, cap) for k, value in guess.items() if k[0] == "jitter"}
         return jitters | {("mass", 0): np.asarray(mass)}
 
-    def pilot(self) -> tuple[Guess, int]:
-        """Return a small search, the same for every seed, by which to choose coordinates."""
-        return self.least_squares(np.random.default_rng(0), 512, np.inf)
+    def pilot(self, seed: int) -> tuple[Guess, int]:
+        """Return a first search, by which to choose coordinates."""
+        count = population_size(len(self.parameters.priors))
+        return self.least_squares(np.random.default_rng([seed, 2]), count, np.inf)
 
     def from_draws(self, rng: np.random.Generator, draws: Mapping[str, np.ndarray]) -> Guess:
         """Complete what a :data:`Drawer` gave."""
