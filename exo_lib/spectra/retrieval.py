@@ -50,7 +50,7 @@ def retrieve(
     Args:
         model: From `fit`, or the folder that it was saved in.
         spectrum: A path, DataFrame or mapping with ``wavelength`` in micron, ``value`` and
-            ``error``. It is rebinned to the model's bins; points beyond them are named and left out.
+            ``error``. It is rebinned to the model's bins; any beyond them are named and left out.
         priors: By parameter: a number fixes it; ``(low, high)``, `LogUniform` or `Normal` sets its
             prior. The default is uniform over the model's range.
         method: ``"ptmcmc"`` or ``"nested"``. Both give the evidence.

@@ -71,7 +71,7 @@ class Retrieval:
             lines.append(f"  {name:{width}}  {text:24}  {notes.get(name, '')}".rstrip())
         if summary["log_evidence"] is not None:
             lines.append(
-                "Log evidence {log_evidence:.2f} +/- {log_evidence_error:.2f}".format(**summary)
+                "Log evidence {log_evidence:.2f} +/- {log_evidence_error:.2g}".format(**summary)
             )
         lines.append("Chi-square {chi_square:.1f} for {points} points".format(**summary))
         if summary["poor_fit"]:

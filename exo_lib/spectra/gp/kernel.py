@@ -11,7 +11,7 @@ _JITTER = 1e-10  # of the prior variance: keeps the factorisation positive
 
 
 class Kernel(NamedTuple):
-    """A constant plus two Matérn 5/2 terms on warped parameters, plus a nugget.
+    """A constant plus a few Matérn 5/2 terms on warped parameters, plus a nugget.
 
     Several kernels are held as one, stacked on a leading axis.
 
@@ -55,20 +55,24 @@ class Kernel(NamedTuple):
         start, end = slopes[:, 0] / 2, slopes.sum(axis=-1) - slopes[:, -1] / 2
         return (total - start) / (end - start) - 0.5
 
+    def scale(self, warped: Array) -> Array:
+        """Express warped rows in each term's length scales, as ``(term, row, parameter)``."""
+        return 5**0.5 * _namespace(self.log_slopes).exp(self.log_relevance)[:, None] * warped
+
     def between(self, a: Array, b: Array) -> Array:
         """Return the covariance between two sets of rows that `warp` has mapped."""
-        xp = _namespace(self.log_slopes)
-        total = 1.0
-        for log_relevance, log_amplitude in zip(
-            self.log_relevance, self.log_amplitude, strict=True
-        ):
-            scale = 5**0.5 * xp.exp(log_relevance)
-            p, q = a * scale, b * scale
-            square = (p * p).sum(axis=1)[:, None] + (q * q).sum(axis=1) - (2 * p) @ q.T
-            square = xp.maximum(square, 1e-12)
-            distance = xp.sqrt(square)
-            total = total + (1 + distance + square * (1 / 3)) * xp.exp(log_amplitude - distance)
-        return total
+        terms = zip(self.scale(a), self.scale(b), self.log_amplitude, strict=True)
+        return 1 + sum(matern(*term)[0] for term in terms)
+
+
+def matern(p: Array, q: Array, log_amplitude: Array) -> tuple[Array, Array]:
+    """Return one term between scaled rows, and its derivative in the squared distance."""
+    xp = _namespace(p)
+    square = (p * p).sum(axis=1)[:, None] + (q * q).sum(axis=1) - (2 * p) @ q.T
+    square = xp.maximum(square, 0)
+    distance = xp.sqrt(square)
+    decay = xp.exp(log_amplitude - distance)
+    return (1 + distance + square * (1 / 3)) * decay, (1 + distance) * decay * (-1 / 6)
 
 
 def pool(kernels: Kernel, sections: np.ndarray) -> Kernel:

@@ -64,10 +64,10 @@ def distil(predictor: Predictor, exact: Exact, x: np.ndarray) -> Predictor:
     network = jax.device_put(Network(kernel, layers, centre, np.arange(bins)))
 
     errors = in_blocks(network, unit[:_CHECKS])[0] - mean[:_CHECKS]
-    total = covariance + errors.T @ errors / _CHECKS
-    scales = predictor.scales * np.sqrt(np.diag(total)) / sd
-    return predictor._replace(
-        core=network, scales=scales, correlation=jnp.asarray(to_correlation(total))
+    own = errors.T @ errors / _CHECKS
+    correlation = to_correlation(covariance + own)
+    return jax.device_put(
+        predictor._replace(core=network, correlation=correlation, floor=np.diag(own))
     )
 
 

@@ -91,6 +91,7 @@ class Predictor(NamedTuple):
         gaps: What a grid adds to that between its levels.
         outputs: The map back to heights.
         correlation: Of the errors, between bins.
+        floor: The standardised variance of the core's own error, if it is an approximation.
     """
 
     inputs: Inputs
@@ -100,6 +101,7 @@ class Predictor(NamedTuple):
     gaps: Gaps
     outputs: Outputs
     correlation: Array
+    floor: Array = 0.0
 
     def __call__(self, points: jax.Array) -> tuple[jax.Array, jax.Array]:
         mean, sd = self.by_row(points.T)
@@ -109,7 +111,8 @@ class Predictor(NamedTuple):
         """Map ``(point, parameter)`` values to ``(point, bin)`` mean and sd."""
         unit = self.inputs(x)
         mean, spread = self.core(unit)
-        sd = spread[:, self.section] * jnp.sqrt(self.scales**2 + self.gaps(unit))
+        variance = spread[:, self.section] ** 2 * (self.scales**2 + self.gaps(unit))
+        sd = jnp.sqrt(variance + self.floor)
         return self.outputs.restore(mean, jnp.minimum(sd, _WIDEST))
 
 

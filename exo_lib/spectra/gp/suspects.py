@@ -7,7 +7,7 @@ from exo_lib.spectra.gp.coordinates import Layout
 from exo_lib.spectra.gp.training import to_kernels
 from exo_lib.spectra.gp.validation import Solution, search
 
-_FEWEST_RUNS = 8
+_FEWEST_RUNS, _SPARSE_RUNS = 8, 32
 _SWAYED_RUNS = 128  # in a table this short, one bad run bends the kernels enough to hide itself
 _NOMINATE, _CONFIRM = 3.0, 10.0  # in error bars
 _TIMES_TYPICAL, _LEAST_ERROR = 5.0, 0.1  # of the other runs' errors; of the bin's spread
@@ -37,7 +37,8 @@ def find_suspects(runs: Runs, layout: Layout, solution: Solution) -> np.ndarray:
     predicted = condition(kernels, muted, layout)[1]
     errors = np.abs(runs.z - predicted.mean)
     sizes = errors / np.sqrt(predicted.variance + runs.noise)
-    unexpected = sizes > _CONFIRM * np.maximum(_rms(sizes[rest]), 1)
+    doubt = 1 + _SPARSE_RUNS / count  # few runs give error bars that are themselves unsure
+    unexpected = sizes > _CONFIRM * doubt * np.maximum(_rms(sizes[rest]), 1)
     large = errors > np.maximum(_TIMES_TYPICAL * _rms(errors[rest]), _LEAST_ERROR)
     return np.flatnonzero((unexpected & large).any(axis=1) & ~rest)
 

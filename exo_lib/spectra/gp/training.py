@@ -7,13 +7,12 @@ group. The optimiser works on the standard normal variables behind those parts.
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from scipy.optimize import minimize
 
-from exo_lib.inference.compiling import compiled
 from exo_lib.spectra.gp.conditioning import Runs
 from exo_lib.spectra.gp.coordinates import Layout
 from exo_lib.spectra.gp.kernel import WARP_NODES, Kernel
+from exo_lib.spectra.gp.marginal import Terms, loss_and_gradient, padding
 
 Latent = dict[str, np.ndarray]
 
@@ -22,13 +21,13 @@ _REDUNDANCY = 0.4
 _DRIFT_GROUPS = 6.0
 
 
-def prior_mode(groups: int, dimension: int) -> Latent:
+def prior_mode(groups: int, dimension: int, terms: int) -> Latent:
     """Return the latent variables at which the prior peaks."""
     shapes = {
         "slopes": (dimension, WARP_NODES),
-        "relevance": (2, dimension),
+        "relevance": (terms, dimension),
         "importance": (1, dimension),
-        "amplitude": (2,),
+        "amplitude": (terms,),
         "nugget": (),
     }
     return {name: np.zeros((1 + groups, *shape)) for name, shape in shapes.items()}
@@ -41,25 +40,42 @@ def to_kernels(latent: Latent, layout: Layout) -> Kernel:
 
 def learn(runs: Runs, layout: Layout, start: Latent, iterations: int) -> Latent:
     """Climb the posterior density of the hyperparameters by L-BFGS."""
-    groups = len(layout.members)
-    padded = jax.device_put(_pad(runs, layout))
-    weight, detail = groups**-_REDUNDANCY, layout.detail
-    flat, unflatten = ravel_pytree(start)
-    steps = np.asarray(ravel_pytree({k: _step_sizes(k, v.shape) for k, v in start.items()})[0])
+    unit = np.pad(runs.unit, ((0, padding(len(runs.z))), (0, 0)))
+    groups = [(runs.z[:, bins], runs.noise[:, bins].mean(axis=1)) for bins in layout.members]
+    weight = len(groups) ** -_REDUNDANCY
+    steps = _flatten({name: _step_sizes(name, part.shape) for name, part in start.items()})
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
         values = position * steps
-        latent = unflatten(values)
-        losses, gradients = _group_losses(_kernels(latent, detail), *padded)
-        loss = weight * np.sum(np.asarray(losses)) + values @ values / 2
+        latent = _unflatten(values, start)
+        terms = map(
+            Terms._make, zip(*map(np.asarray, _terms(latent, layout.detail, unit)), strict=True)
+        )
+        losses, slopes = zip(
+            *(loss_and_gradient(t, *group) for t, group in zip(terms, groups, strict=True)),
+            strict=True,
+        )
+        loss = weight * sum(losses) + values @ values / 2
         if not np.isfinite(loss):  # a trial step went too far: the line search backs off
             return 1e12, np.zeros_like(position)
-        gradient = weight * np.asarray(_pull_back(latent, detail, gradients)) + values
-        return loss, gradient * steps
+        stacked = Terms(*map(np.array, zip(*slopes, strict=True)))
+        gradient = _flatten(_pull_back(latent, layout.detail, unit, stacked))
+        return loss, (weight * gradient + values) * steps
 
     options = {"maxiter": iterations, "maxcor": 20, "ftol": 1e-6}
-    best = minimize(objective, flat / steps, jac=True, method="L-BFGS-B", options=options)
-    return jax.tree.map(np.asarray, unflatten(best.x * steps))
+    best = minimize(
+        objective, _flatten(start) / steps, jac=True, method="L-BFGS-B", options=options
+    )
+    return _unflatten(best.x * steps, start)
+
+
+def _flatten(latent: Latent) -> np.ndarray:
+    return np.concatenate([np.asarray(latent[name]).ravel() for name in sorted(latent)])
+
+
+def _unflatten(values: np.ndarray, like: Latent) -> Latent:
+    parts = np.split(values, np.cumsum([like[name].size for name in sorted(like)]))
+    return {n: part.reshape(like[n].shape) for n, part in zip(sorted(like), parts, strict=False)}
 
 
 def _step_sizes(name: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -67,15 +83,6 @@ def _step_sizes(name: str, shape: tuple[int, ...]) -> np.ndarray:
     steps = np.full(shape, 0.3 if name in ("amplitude", "nugget") else 1.0)
     steps[0] /= np.sqrt(shape[0] - 1)
     return steps
-
-
-def _pad(runs: Runs, layout: Layout) -> tuple[np.ndarray, ...]:
-    """Round the number of runs up, so that tables of similar size share compiled code."""
-    extra = (0, -len(runs.z) % (16 if len(runs.z) < 512 else 64))
-    unit, z, noise = (np.pad(part, (extra, (0, 0))) for part in runs)
-    real = np.pad(np.ones(len(runs.z)), extra)
-    z, noise = z[:, layout.members], noise[:, layout.members]
-    return unit, z.transpose(1, 0, 2), noise.mean(axis=2).T, real
 
 
 @jax.jit
@@ -92,42 +99,26 @@ def _kernels(latent: Latent, detail: jax.Array) -> Kernel:
 
     slopes = spread("slopes", 1.0, 0.15) @ np.linalg.cholesky(bend).T
     relevance = spread("relevance", 1.0, 0.4) + spread("importance", 1.0, 1.0)
-    relevance += np.array([[-0.3], [0.3]]) - np.log(dimension) / 2
+    terms = relevance.shape[1]
+    relevance += np.array([[-0.3], [0.3], [0.0]])[:terms] - np.log(dimension) / 2
     steepest, finest = detail[0][:, None], jnp.log(detail[1])
     return Kernel(
         log_slopes=steepest * jnp.tanh(slopes / steepest),
         log_relevance=-jnp.logaddexp(-2 * relevance, -2 * finest) / 2,
-        log_amplitude=spread("amplitude", 2.0, 0.7) + np.array([1.0, -2.0]),
+        log_amplitude=spread("amplitude", 2.0, 0.7) + np.array([1.0, -2.0, -1.0])[:terms],
         log_nugget=spread("nugget", 3.0, 1.0) - 8.0,
     )
 
 
 @jax.jit
-def _pull_back(latent: Latent, detail: jax.Array, gradients: Kernel) -> jax.Array:
-    return ravel_pytree(jax.vjp(_kernels, latent, detail)[1](gradients)[0])[0]
+def _terms(latent: Latent, detail: jax.Array, unit: jax.Array) -> Terms:
+    def one(kernel: Kernel) -> Terms:
+        scaled = kernel.scale(kernel.warp(unit))
+        return Terms(scaled, kernel.log_amplitude, kernel.variance + kernel.nugget)
+
+    return jax.vmap(one)(_kernels(latent, detail))
 
 
-@compiled
-def _group_losses(
-    kernels: Kernel, unit: jax.Array, z: jax.Array, noise: jax.Array, real: jax.Array
-) -> tuple[jax.Array, Kernel]:
-    """Return each group's negative log marginal likelihood per bin, and its gradient."""
-
-    def group_loss(group: tuple[Kernel, jax.Array, jax.Array]) -> tuple[jax.Array, Kernel]:
-        kernel, heights, known = group
-
-        def matrix(kernel: Kernel) -> jax.Array:
-            warped = kernel.warp(unit)
-            diagonal = jnp.where(real, kernel.nugget + known, 1.0)
-            return kernel.between(warped, warped) * real * real[:, None] + jnp.diag(diagonal)
-
-        covariance, pull_back = jax.vjp(matrix, kernel)
-        factor = jax.lax.linalg.cholesky(covariance, symmetrize_input=False)
-        inverse = jax.scipy.linalg.solve_triangular(factor, jnp.eye(len(unit)), lower=True)
-        precision = inverse.T @ inverse
-        weights, members = precision @ heights, heights.shape[1]
-        loss = jnp.sum(weights * heights) / (2 * members) + jnp.log(jnp.diag(factor)).sum()
-        # The closed form is several times cheaper than differentiating the factorisation.
-        return loss, pull_back((precision - weights @ weights.T / members) / 2)[0]
-
-    return jax.lax.map(group_loss, (kernels, z, noise))
+@jax.jit
+def _pull_back(latent: Latent, detail: jax.Array, unit: jax.Array, slopes: Terms) -> Latent:
+    return jax.vjp(lambda latent: _terms(latent, detail, unit), latent)[1](slopes)[0]

@@ -16,10 +16,11 @@ from exo_lib.spectra.gp.kernel import Kernel
 from exo_lib.spectra.gp.training import Latent, learn, prior_mode, to_kernels
 
 _FOLDS = 5
+_THIRD_TERM_RUNS = 600
 _UNSEEN = 0.8  # the weight of the folds' errors against the final kernels' own
 _ENOUGH_HELD_OUT = 180  # measures a coverage to about one per cent
 _FIRST_RUNS = 300  # a long table's search starts on this many
-_LEARNING_RUNS = 1024  # the most that kernels are learned from; all runs are conditioned on
+_LEARNING_RUNS = 1000  # the most that kernels are learned from; all runs are conditioned on
 _ITERATIONS, _POLISH_ITERATIONS = 50, 20
 
 
@@ -54,22 +55,22 @@ class Solution(NamedTuple):
 def solve(runs: Runs, layout: Layout, rng: np.random.Generator, progress: bool) -> Solution:
     """Learn the kernels, condition on every run, and cross-validate."""
     order = rng.permutation(len(runs.z))
+    terms = 3 if len(order) > _THIRD_TERM_RUNS else 2
     if len(order) >= _LEARNING_RUNS + _ENOUGH_HELD_OUT:
-        return _solve_long(runs, layout, order, progress)
+        return _solve_long(runs, layout, terms, order, progress)
 
     folds = np.array_split(order, min(_FOLDS, len(order)))
     folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[-1]))]
     latents, predictions = [], []
     with tqdm(total=len(folds) + 1, desc="Fitting", unit="fit", disable=not progress) as bar:
         for fold in folds:
-            latents.append(search(runs.take(order[~np.isin(order, fold)]), layout))
+            latents.append(search(runs.take(order[~np.isin(order, fold)]), layout, terms))
             predictions.append(
                 condition(to_kernels(latents[-1], layout), runs, layout)[1].mean[fold]
             )
             bar.update()
         start = jax.tree.map(lambda *parts: np.mean(parts, axis=0), *latents)
-        iterations = _POLISH_ITERATIONS if len(order) > 2 * _FIRST_RUNS else _ITERATIONS
-        kernels = to_kernels(learn(runs, layout, start, iterations), layout)
+        kernels = to_kernels(learn(runs, layout, start, _ITERATIONS), layout)
         bar.update()
     weights, every = condition(kernels, runs, layout)
     checked = np.concatenate(folds)
@@ -77,20 +78,22 @@ def solve(runs: Runs, layout: Layout, rng: np.random.Generator, progress: bool) 
     return Solution(kernels, weights, every, checked, held_out)
 
 
-def search(runs: Runs, layout: Layout) -> Latent:
+def search(runs: Runs, layout: Layout, terms: int = 2) -> Latent:
     """Learn kernels from nothing, on runs that are in random order."""
-    start = prior_mode(len(layout.members), runs.unit.shape[1])
+    start = prior_mode(len(layout.members), runs.unit.shape[1], terms)
     if len(runs.z) <= 1.5 * _FIRST_RUNS:
         return learn(runs, layout, start, _ITERATIONS)
     start = learn(runs.take(np.arange(_FIRST_RUNS)), layout, start, _ITERATIONS)
     return learn(runs, layout, start, _POLISH_ITERATIONS)
 
 
-def _solve_long(runs: Runs, layout: Layout, order: np.ndarray, progress: bool) -> Solution:
+def _solve_long(
+    runs: Runs, layout: Layout, terms: int, order: np.ndarray, progress: bool
+) -> Solution:
     learning, checked = np.split(order, [_LEARNING_RUNS])
     with tqdm(total=2, desc="Fitting", unit="stage", disable=not progress) as bar:
         part = runs.take(learning)
-        kernels = to_kernels(learn(part, layout, search(part, layout), _POLISH_ITERATIONS), layout)
+        kernels = to_kernels(learn(part, layout, search(part, layout, terms), _ITERATIONS), layout)
         bar.update()
         weights, every = condition(kernels, runs, layout)
         bar.update()
