@@ -10,7 +10,7 @@ from exo_lib.cli import options
 from exo_lib.errors import InputError
 from exo_lib.inference.limits import DEFAULT_SECONDS
 from exo_lib.output import check_free, new_folder
-from exo_lib.spectra.retrieval_settings import DEFAULT_ESS, METHODS
+from exo_lib.spectra.retrieval_settings import DEFAULT_ESS, MCMC_PARAMETERS, METHODS
 
 # Each option's values after the name, the prior that it makes, and its help.
 _PRIORS = {
@@ -30,7 +30,9 @@ def register(commands: Any) -> None:
     )
     options.add_out(parser, "DIR2")
     parser.add_argument(
-        "--method", choices=METHODS, default=METHODS[0], help="the sampler (default %(default)s)"
+        "--method",
+        choices=METHODS,
+        help=f"default: ptmcmc up to {MCMC_PARAMETERS} free parameters, else nested",
     )
     parser.add_argument(
         "--ess",

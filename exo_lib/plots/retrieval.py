@@ -49,7 +49,7 @@ def plot_retrieved_spectrum(retrieval: "Retrieval", label: str = "Value (table's
     for name, (low, high, alpha) in reversed(bands.items()):
         top.fill_between(wavelength, low, high, color=BLUE, alpha=alpha, lw=0, label=name)
     top.set_ylabel(literal(label))
-    figure.legend(loc="outside lower center", ncols=4, columnspacing=1, handlelength=1.2)
+    figure.legend(loc="outside lower center", ncols=2)
     title = "χ² = {chi_square:.1f} for {points} points".format(**summary)
     if summary["poor_fit"]:
         title += ": the model does not describe this spectrum"

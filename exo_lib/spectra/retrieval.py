@@ -19,7 +19,7 @@ from exo_lib.spectra.models import load
 from exo_lib.spectra.priors import Choice, Prior, build_prior, resolve_priors
 from exo_lib.spectra.rebinning import Rebinned, rebin
 from exo_lib.spectra.retrieval_result import Retrieval
-from exo_lib.spectra.retrieval_settings import DEFAULT_ESS, METHODS
+from exo_lib.spectra.retrieval_settings import DEFAULT_ESS, MCMC_PARAMETERS, METHODS
 from exo_lib.spectra.spectrum import read_spectrum
 from exo_lib.spectra.surrogate import Surrogate
 
@@ -39,7 +39,7 @@ def retrieve(
     spectrum: Any,
     *,
     priors: Mapping[str, Choice] | None = None,
-    method: str = METHODS[0],
+    method: str | None = None,
     ess: float = DEFAULT_ESS,
     seed: int = 0,
     max_seconds: float = DEFAULT_SECONDS,
@@ -53,14 +53,15 @@ def retrieve(
             ``error``. It is rebinned to the model's bins; any beyond them are named and left out.
         priors: By parameter: a number fixes it; ``(low, high)``, `LogUniform` or `Normal` sets its
             prior. The default is uniform over the model's range.
-        method: ``"ptmcmc"`` or ``"nested"``. Both give the evidence.
+        method: ``"ptmcmc"`` or ``"nested"``. Both give the evidence. The default is the first
+            for up to eight free parameters, and beyond them the second, which is then faster.
         ess: The effective sample size that every parameter must reach.
         seed: The same seed gives the same draws.
         max_seconds: After sampling this long, return with ``converged`` false.
         progress: Show a progress bar.
     """
     started = time.perf_counter()
-    if method not in METHODS:
+    if method not in (None, *METHODS):
         raise InputError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
     check_limits(ess, max_seconds, seed)
     observed = read_spectrum(spectrum)
@@ -70,6 +71,7 @@ def retrieve(
     if suspects := model.report.get("suspect_rows"):
         logger.warning("The model was fitted with suspect data rows: %s.", str(suspects)[1:-1])
 
+    method = method or ("ptmcmc" if prior.dimension <= MCMC_PARAMETERS else "nested")
     settings = {"ess": ess, "seed": seed, "max_seconds": max_seconds}
     result, fit = _run(model, prior, data, method, progress=progress, **settings)
     fixed = {name: value for name, value in chosen.items() if isinstance(value, float)}
@@ -122,6 +124,8 @@ def _sample(likelihood: "Likelihood", method: str, **settings: Any) -> Result:
     from exo_lib.inference.nested_posterior import sample_nested
 
     prior = likelihood.prior
+    # Four runs of this size give about the effective samples that were asked for.
+    settings["live_points"] = int(np.clip(settings["ess"] / 8, max(128, 4 * prior.dimension), 500))
     result = sample_nested(likelihood, prior.dimension, lambda unit: {"unit": unit.T}, **settings)
     if result.summary["log_evidence"] is not None:
         result.summary["log_evidence"] -= float(prior.log_share)

@@ -85,7 +85,7 @@ for name, values in ranks.items():
 # %% [markdown]
 # ## All 22 parameters
 #
-# `retrieve` samples that likelihood by parallel tempering, under uniform priors over the table's
+# `retrieve` samples that likelihood by nested sampling, under uniform priors over the table's
 # ranges. It takes two short cuts, described in the [reference](../../book/reference/retrieval.md):
 # it factorises $C$ once, letting only the overall size of the emulator's part vary, and it calls a
 # small network that copies the emulator, adding the copy's error to $C$.
@@ -98,7 +98,7 @@ spectrum = {
     "value": rng.normal(clean, 0.01 * clean),
     "error": 0.01 * clean,
 }
-found = spectra.retrieve(model, spectrum, ess=400)
+found = spectra.retrieve(model, spectrum)
 print(found)
 
 # %% mystnb={"figure": {"caption": "The simulated observation, the retrieved spectrum, and residuals over the combined error."}, "image": {"alt": "Twenty points follow a narrow band, with residuals within about two sigma."}}
@@ -121,8 +121,8 @@ corner_plot(found.result, sorted(shares, key=shares.get)[:5], truths=dict(planet
 # If the posterior is right, the share of its draws below the truth is uniform over planets drawn
 # from the prior. A *P-P plot* shows that share's cumulative distribution, which should follow the
 # diagonal. `python -m benchmarks.retrieval_calibration` retrieves simulated planets that the
-# emulator never saw. To afford a hundred, it gives each one short run of nested sampling on the same
-# likelihood.
+# emulator never saw. To afford a hundred, it gives each one short run of the sampler,
+# where `retrieve` makes four longer ones and checks that they agree.
 
 # %% mystnb={"figure": {"caption": "P-P plot: one thin line for each parameter, and all of them pooled. The band holds 95% of perfect lines at each point."}, "image": {"alt": "Twenty-two thin lines scatter around the diagonal, mostly within a grey band, and the pooled line follows it."}}
 study = json.loads((root / "benchmarks/results/retrieval_calibration.json").read_text())
