@@ -1,12 +1,35 @@
 format: jb-book
 root: book/intro
 parts:
+  - caption: Start here
+    chapters:
+      - file: book/reference/your_data
+      - file: book/reference/papers
   - caption: Orbits
     chapters:
       - glob: notebooks/orbits/*
   - caption: Spectra
     chapters:
       - glob: notebooks/spectra/*
-  - caption: Reference
+  - caption: Orbit reference
     chapters:
-      - glob: book/reference/*
+      - file: book/conventions
+      - file: book/reference/observations
+      - file: book/reference/fit
+      - file: book/reference/predict
+      - file: book/reference/surveys
+      - file: book/reference/flow
+  - caption: Spectra reference
+    chapters:
+      - file: book/reference/surrogates
+      - file: book/reference/emulator
+      - file: book/reference/retrieval
+      - file: book/reference/explore
+  - caption: The project
+    chapters:
+      - file: book/reference/api
+      - file: book/benchmarks
+      - file: book/reference/limits
+      - file: book/reference/troubleshooting
+      - file: book/reference/bibliography
+      - file: book/reference/contributing
