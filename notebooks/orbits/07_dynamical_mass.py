@@ -145,8 +145,8 @@ plots.proper_motion_plot(full)
 # %% [markdown]
 # ## Against the published orbit
 #
-# Xuan et al. (2022) fitted more data than ours. We take their values as orbitize!'s tests quote
-# them, which give no error for the mass. Each difference is in units of both errors in quadrature.
+# We take the orbit of Xuan et al. (2022) as orbitize!'s tests quote it, with no error for the
+# mass. Each difference is in units of both errors in quadrature.
 
 # %%
 PUBLISHED = {"sma": (10.0, 0.2), "ecc": (0.7317, 0.0014), "inc": (48.0, 1.1), "mass": (67.2, 0.0)}

@@ -71,7 +71,8 @@ plots.sky_plot(fit)
 
 # %% [markdown]
 # The mass of c is measured. That of b is not: nothing lies outside b for it to shift, and it enters
-# only by shortening its own period a little. Its row in the table is close to its prior.
+# only by shortening its own period a little. It gets an upper limit, and below that its row in the
+# table only repeats its prior.
 #
 # To see the evidence for c's mass, take away b's own ellipse from the GRAVITY positions. What is
 # left should be the second term of the equation above.
@@ -142,8 +143,8 @@ print(f"Among them the planes differ by {median:.2f}° (68% from {low:.2f}° to 
 #
 # ## Against the published orbits
 #
-# Lacour et al. (2021) also used the star's radial velocities, so their errors on c are smaller than
-# ours. Each difference is in units of both errors in quadrature.
+# These are the values of Lacour et al. (2021). Ours for c are less precise, since they rest on its
+# few positions and its pull alone. Each difference is in units of both errors in quadrature.
 
 # %%
 PUBLISHED = {
