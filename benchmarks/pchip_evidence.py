@@ -18,7 +18,7 @@ from exo_lib.precision import double_precision
 from exo_lib.spectra.pchip import pchip
 
 TABLE = spectra.paper_table()[["x", "bin_3"]]
-PARTICLES, POWERS, MOVES, REPEATS = 4000, 100, 40, 8
+PARTICLES, POWERS, MOVES, REPEATS = 4000, 100, 30, 6
 
 
 @jax.jit

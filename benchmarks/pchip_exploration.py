@@ -1,4 +1,4 @@
-"""Adaptive picks against even and random ones, over many seeds. Takes a few minutes.
+"""Adaptive picks against even and random ones, over many seeds. Takes ten CPU minutes.
 
 Each seed starts from the two ends of a sweep of 101 points and four random points between, and adds
 three by each rule. The spline is fitted again and scored on the points that it has not seen.

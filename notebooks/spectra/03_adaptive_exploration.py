@@ -163,8 +163,8 @@ trials.groupby("rule").agg(
 
 # %% [markdown]
 # Most of the gain over random picks comes from not wasting runs beside old ones. Along one
-# parameter, filling the widest gaps does that too, and needs no model. Adapting matters more in
-# many dimensions, where no even design is affordable.
+# parameter, filling the widest gaps does that too, needs no model, and does at least as well.
+# Adapting has more to offer in many dimensions, where no even design is affordable.
 #
 # ## Exercises
 #

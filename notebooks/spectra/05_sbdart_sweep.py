@@ -132,6 +132,9 @@ axes.set(ylabel="NRMSE on unseen runs")
 figure
 
 # %% [markdown]
+# Both rules are far ahead of random picks. Adapting does not beat even filling here: this albedo is
+# about as smooth everywhere, so the widest gap is already the best place for a run.
+#
 # ## Exercises
 #
 # **1.** Fit the nine runs against $\tau$ in place of its logarithm. Why is the result worse?

@@ -35,17 +35,17 @@ folder = Path(scratch.name, "loop")
 # ## Warm-up: a simulator is a function
 #
 # It takes a dict of parameters and returns a dict of bins. SBDART is an optional extra, so this
-# page looks its results up in the stored sweep of cloud optical depth. To give the loop some
-# trouble, our simulator fails in a narrow range.
+# page looks its results up in the stored sweep of cloud optical depth, for one bin. To give the
+# loop some trouble, our simulator fails in a narrow range.
 
 # %%
 name = "log10_water_cloud_tau"
-sweep = pd.read_csv("../../data/spectra/sbdart_cloud_sweep.csv").iloc[:, [0, 5, 18]]
+sweep = pd.read_csv("../../data/spectra/sbdart_cloud_sweep.csv").iloc[:, [0, 5]]
 columns = sweep.to_dict("list")
 
 
 def simulator(parameters):
-    if 0.45 < parameters[name] < 0.55:
+    if 0.92 < parameters[name] < 0.97:
         raise ArithmeticError("the solver did not converge")
     return {b: np.interp(parameters[name], columns[name], columns[b]) for b in list(columns)[1:]}
 
@@ -88,7 +88,7 @@ print(
 )
 print(f"Error over the whole sweep: {np.sqrt(((miss**2).mean() / truth.var()).mean()):.3f}")
 
-# %% mystnb={"figure": {"caption": "Plane albedo in two bins, with the runs that the loop chose."}, "image": {"alt": "Two rising curves with runs spread along them and the mean lying on the truth."}}
+# %% mystnb={"figure": {"caption": "Plane albedo at 0.54 micron, with the runs that the loop chose."}, "image": {"alt": "A rising curve with runs spread along it and the mean lying on the truth."}}
 scratch.cleanup()
 plot_bands(done.model, sweep)
 
