@@ -125,7 +125,7 @@ def _sample(likelihood: "Likelihood", method: str, **settings: Any) -> Result:
 
     prior = likelihood.prior
     # Four runs of this size give about the effective samples that were asked for.
-    settings["live_points"] = int(np.clip(settings["ess"] / 8, max(128, 4 * prior.dimension), 500))
+    settings["live_points"] = int(np.clip(settings["ess"] / 14, max(128, 4 * prior.dimension), 500))
     result = sample_nested(likelihood, prior.dimension, lambda unit: {"unit": unit.T}, **settings)
     if result.summary["log_evidence"] is not None:
         result.summary["log_evidence"] -= float(prior.log_share)

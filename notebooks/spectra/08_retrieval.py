@@ -45,12 +45,12 @@ planets = pd.read_csv(root / "data/spectra/sbdart_test.csv")
 # C_{ij} = n_i^2\,\delta_{ij} + \sigma_i(\theta)\,R_{ij}\,\sigma_j(\theta).$$
 #
 # $R$ is the correlation of the emulator's errors between bins, measured by cross-validation. It
-# matters because an emulator that misjudges a cloud misjudges every bin at once.
+# matters because an emulator that misjudges a cloud misjudges many bins at once.
 
-# %% mystnb={"figure": {"caption": "Correlation of the emulator's errors between bins."}, "image": {"alt": "A 20 by 20 matrix with a broad block of high correlation across the visible and near infrared."}}
+# %% mystnb={"figure": {"caption": "Correlation of the emulator's errors between bins."}, "image": {"alt": "A 20 by 20 matrix with a broad band of high correlation around its diagonal."}}
 figure = new_figure(4.6, 3.6)
 axes, wavelengths = figure.subplots(), model.table.wavelengths
-image = axes.imshow(model.correlation, origin="lower", vmin=0, vmax=1)
+image = axes.imshow(model.correlation, origin="lower", vmin=-1, vmax=1, cmap="RdBu")
 ticks = range(0, 20, 4), [f"{w:.2f}" for w in wavelengths[::4]]
 axes.set_xticks(*ticks), axes.set_yticks(*ticks)
 axes.set(xlabel="Bin (µm)", ylabel="Bin (µm)")
