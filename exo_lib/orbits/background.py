@@ -160,10 +160,13 @@ def _scores(
 
 def _score(residual: np.ndarray, covariance: np.ndarray) -> Score:
     """Score differences from the first row, which frees the candidate's unknown mean offset."""
+    from scipy.linalg import solve_triangular
     from scipy.special import chdtrc
 
-    contrast = np.kron(np.c_[-np.ones(len(residual) - 1), np.eye(len(residual) - 1)], np.eye(2))
-    change, spread = contrast @ residual.ravel(), contrast @ covariance @ contrast.T
-    chi2 = float(change @ np.linalg.solve(spread, change))
-    log_likelihood = -0.5 * (chi2 + float(np.linalg.slogdet(2 * np.pi * spread)[1]))
+    change = (residual[1:] - residual[0]).ravel()
+    blocks = covariance.reshape(len(residual), 2, len(residual), 2)
+    blocks = blocks[1:] - blocks[:1]
+    factor = np.linalg.cholesky((blocks[:, :, 1:] - blocks[:, :, :1]).reshape(len(change), -1))
+    chi2 = float(np.sum(solve_triangular(factor, change, lower=True) ** 2))
+    log_likelihood = -0.5 * chi2 - float(np.log(math.sqrt(2 * math.pi) * factor.diagonal()).sum())
     return Score(chi2, len(change), float(chdtrc(len(change), chi2)), log_likelihood)
