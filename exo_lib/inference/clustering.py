@@ -118,7 +118,7 @@ def _best_cut(points: np.ndarray, features: np.ndarray) -> tuple[float, int, flo
     Along each axis it tries the quartiles and the two widest gaps.
     """
     dimension, count = points.shape
-    least = max(dimension + 2, count // 10)
+    least = max(dimension + 2, count // 50)
     if count < 2 * least + 2:
         return -np.inf, 0, 0.0
     ordered = np.sort(points, axis=1)[:, least - 1 : count - least + 1]

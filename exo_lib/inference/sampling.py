@@ -27,6 +27,8 @@ _LEAST_YIELD = 0.2 * RUNS * STEPS * WALKERS
 _FEW, _MANY, _MOST = 8, 32, 128
 #: Above this R-hat, runs whose walkers mix well must have found different modes.
 _APART = 1.05
+#: The fewest points that anneal from the prior. With fewer, narrow modes go unseen.
+_WIDE_SEARCH = 4096
 
 logger = logging.getLogger(__name__)
 
@@ -62,10 +64,11 @@ class _Sampler:
             if self.quarrels >= 6 or (mixing and diagnosis.r_hat > _APART):
                 self.search([start] * RUNS)
                 continue
-            if self.spacing >= 2:
-                self.components = _MOST if self.spacing >= 8 else _MANY
-            self.refit(shared=self.quarrels >= 2)
-            self.spacing *= 2
+            if not mixing or self.quarrels > 1:
+                if self.spacing >= 2:
+                    self.components = _MOST if self.spacing >= 8 else _MANY
+                self.spacing *= 2
+            self.refit(shared=self.quarrels > 0)
 
     def _healthy(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.ess >= _LEAST_YIELD * len(self.record) and diagnosis.r_hat <= R_HAT_LIMIT
@@ -84,7 +87,9 @@ class _Sampler:
         self.runs = []
         for rng, start in zip(self.rngs, starts, strict=True):
             if start is None:
-                points, cost = explore(rng, self.target, None, count, self.deadline)
+                points, cost = explore(
+                    rng, self.target, None, max(count, _WIDE_SEARCH), self.deadline
+                )
             else:
                 points, cost = start(rng, count, self.deadline)
             self.evaluations += cost
@@ -125,7 +130,7 @@ class _Sampler:
         """Adapt the ladder while gathering enough draws to fit the proposal again."""
         self.bar.set_description("tuning")
         self.record = Record(self.report)
-        wanted = 1 if self.components == _FEW else 4
+        wanted = {_FEW: 1, _MANY: 2, _MOST: 4}[self.components]
         while len(self.record) < wanted and not (self.record and self.out_of_time):
             self._advance(sweeps=0.5, adaptation=0.5 / self.spacing)
         return self._diagnose("tuning")

@@ -51,8 +51,8 @@ class Scalar:
         low, high = self.prior.low, self.prior.high
         return (jnp.log(low), jnp.log(high / low)) if self.log else (low, high - low)
 
-    def decode(self, coordinate: Array) -> tuple[Array, Array]:
-        """Return the value and the log prior."""
+    def decode(self, coordinate: Array, plus: Any = 0.0) -> tuple[Array, Array]:
+        """Return the value and the log prior, where the coordinate is that of value + ``plus``."""
         value, log_slope = coordinate, jnp.zeros_like(coordinate)
         if self.logit:
             (low, width), odds = self._limits(), jnp.exp(-coordinate)
@@ -60,7 +60,7 @@ class Scalar:
             value, log_slope = low + width * share, jnp.log(width * share * share * odds)
         if self.log:
             value, log_slope = jnp.exp(value), log_slope + value
-        return value, self.prior.log_density(value) + log_slope
+        return value - plus, self.prior.log_density(value - plus) + log_slope
 
     def encode(self, value: Array) -> Array:
         """Return the coordinate of a value."""

@@ -13,15 +13,18 @@ from exo_lib.orbits.priors import Bounded, Fixed, LogUniform
 from exo_lib.orbits.problem import Problem
 from exo_lib.orbits.terms import build_terms
 
-#: With data over more orbits than this, the period is the best-measured quantity.
-_MANY_ORBITS = 1.0
+#: With data over more orbits than this, on more dates than this, the period is well measured.
+_MANY_ORBITS, _FEW_EPOCHS = 1.0, 3
 
 
 def middle_epoch(observations: Observations, companion: int) -> float:
     """Return the date at which a companion's place is best known."""
     rows = observations.positions.select(observations.positions.companion == companion)
     if len(rows):
-        return float(np.average(rows.epoch, weights=rows.error[:, 0] ** -2))
+        # A date with a good measurement: in a long gap, the place may be unknown.
+        error = rows.error[:, 0]
+        good = rows.epoch[error <= 3 * error.min()]
+        return float(good[np.abs(good - np.average(rows.epoch, weights=error**-2)).argmin()])
     return float(np.median(epochs_of(observations, companion)))
 
 
@@ -83,9 +86,10 @@ def _chart(problem: Problem, rough: dict[Key, np.ndarray], companion: int) -> Ch
     sma, ecc, inc, aop, pan, tau = (rough[name, companion] for name in ELEMENTS)
     rate = rate_of(sma, total_mass(rough, companion))
     anomaly = rate * (middle_epoch(observations, companion) - problem.data.tau_epoch) - TURN * tau
-    orbits = np.median(rate) * np.ptp(epochs_of(observations, companion)) / TURN
+    epochs = np.unique(epochs_of(observations, companion))
+    timed = np.median(rate) * np.ptp(epochs) > _MANY_ORBITS * TURN and len(epochs) > _FEW_EPOCHS
     folded, seen = is_mirrored(problem, companion), companion in observations.positions.companion
-    if seen and orbits < _MANY_ORBITS and not any(isinstance(p, Fixed) for p in priors.values()):
+    if seen and not timed and not any(isinstance(p, Fixed) for p in priors.values()):
         # Fold across the long axis of (z, vz), roughly, where it cuts the fewest points.
         latitude = aop + anomaly + 2 * ecc * np.sin(anomaly)
         axis = circular_mean(2 * latitude) / 2

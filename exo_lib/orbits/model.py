@@ -43,7 +43,8 @@ class OrbitModel:
 
     A chart needs the mass that its companion orbits, which depends on the order of the orbits'
     sizes. Charts assume the order ``ranks``; a point that breaks it gets its true periods after.
-    For companions in ``unseen``, which have no positions, the coordinate is log(m sin i).
+    Coordinates follow what the data measure: the whole system's mass stands for the star's, and
+    m sin i for the mass of a companion in ``unseen``, which has no positions.
     """
 
     charts: tuple[Chart, ...]
@@ -75,6 +76,15 @@ class OrbitModel:
             return jnp.log(jnp.abs(sine_cosine(inclination(key[1]))[0]) + 1e-9)
         return 0.0
 
+    @property
+    def _order(self) -> list[Key]:
+        return sorted(self.scalars, reverse=True)  # the companions' masses before the star's
+
+    def _plus(self, key: Key, values: Values) -> Any:
+        if key == ("m0", 0) and not self.scalars[key].logit:
+            return sum(values["mass", index] for index in range(len(self.charts)))
+        return 0.0
+
     def _unpack(self, points: Array) -> tuple[list[Array], dict[Key, Array], Array]:
         """Return each chart's coordinates, the other values, and their log prior."""
         *blocks, rest = jnp.split(points, np.cumsum([chart.size for chart in self.charts]))
@@ -86,8 +96,9 @@ class OrbitModel:
             assert isinstance(chart, ElementChart)
             return chart.inclination(blocks[index])
 
-        for key, coordinate in zip(sorted(self.scalars), rest, strict=True):
-            values[key], part = self.scalars[key].decode(coordinate - self._shear(key, inclination))
+        for key, coordinate in zip(self._order, rest, strict=True):
+            coordinate -= self._shear(key, inclination)
+            values[key], part = self.scalars[key].decode(coordinate, self._plus(key, values))
             log_prior += part
         return blocks, values, log_prior
 
@@ -126,13 +137,14 @@ class OrbitModel:
 
 
 def _to_points(model: OrbitModel, values: dict[Key, Array]) -> Array:
-    rows = []
-    for index, frame in enumerate(model._frames(model.constants | values)):
+    rows, values = [], model.constants | values
+    for index, frame in enumerate(model._frames(values)):
         elements = Elements(*(values[name, index] for name in ELEMENTS))
         rows.append(model.charts[index].encode(elements, frame))
-    for key in sorted(model.scalars):
+    for key in model._order:
+        value = values[key] + model._plus(key, values)
         shear = model._shear(key, lambda index: values["inc", index])
-        rows.append((model.scalars[key].encode(values[key]) + shear)[None])
+        rows.append((model.scalars[key].encode(value) + shear)[None])
     return jnp.concatenate(rows)
 
 
