@@ -122,9 +122,10 @@ marks.assign(inside=marks["known"].between(marks["low"], marks["high"])).round(2
 # %% [markdown]
 # A good fit does not make the parameters right. SBDART here is one column under an unbroken cloud.
 # Earth is a patchwork of clear sky and thick cloud, and the model can imitate that only with a thin
-# cloud everywhere. Its optical depth is therefore not that of any real cloud. Light that thick
-# clouds reflect never meets the damp air beneath them, which biases the water. The surface
-# fractions are those of the visible disc, not of the globe. The intervals hold none of these errors.
+# cloud everywhere. Its optical depth is therefore not that of any real cloud. The water bands depend
+# on how much vapour lies above the reflecting layer, and we fixed the heights of both, so the water
+# column is the least trustworthy number. The surface fractions are those of the visible disc, not
+# of the globe. The intervals hold none of these errors.
 #
 # ## Mars
 
@@ -139,8 +140,9 @@ plot_retrieved_spectrum(wrong, "Plane albedo")
 # The sampler converges and returns narrow intervals, and they are nonsense. Mars is red because of
 # iron oxides, and the table's only bare ground is sand. Its air is 0.006 bar, while the table stops
 # at 0.3, so the model always has too much blue sky. A retrieval can only return the least bad member
-# of its family. The signs are a $\chi^2$ far above the number of points, residuals with a pattern,
-# and parameters pressed against their limits. The result flags the first and the last:
+# of its family. Here that lies in a far corner of the table, where the emulator's own error is
+# largest and excuses the most. The signs are a $\chi^2$ far above the number of points, residuals
+# with a pattern, and parameters pressed against their limits. The result flags the first and last:
 
 # %%
 columns = ["points", "chi_square", "poor_fit", "at_limit"]
