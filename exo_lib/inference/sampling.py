@@ -28,7 +28,7 @@ _FEW, _MANY, _MOST = 8, 32, 128
 #: Above this R-hat, runs whose walkers mix well must have found different modes.
 _APART = 1.05
 #: The fewest points that anneal from the prior. With fewer, narrow modes go unseen.
-_WIDE_SEARCH = 4096
+WIDE_SEARCH = 4096
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class _Sampler:
         for rng, start in zip(self.rngs, starts, strict=True):
             if start is None:
                 points, cost = explore(
-                    rng, self.target, None, max(count, _WIDE_SEARCH), self.deadline
+                    rng, self.target, None, max(count, WIDE_SEARCH), self.deadline
                 )
             else:
                 points, cost = start(rng, count, self.deadline)

@@ -124,7 +124,8 @@ def _notes(fit: OrbitFit) -> list[str]:
     if fit.summary["mirrored"]:
         notes.append(
             "Adding 180 degrees to both aop and pan fits equally well. The draws hold both "
-            "solutions; the table shows one."
+            "solutions; the table shows one"
+            + (", with the smaller mutual inclination." if len(observations.objects) > 1 else ".")
         )
     if not len(observations.positions) and not fit.data.proper_motions:
         notes.append(

@@ -92,22 +92,21 @@ def _chart(problem: Problem, rough: dict[Key, np.ndarray], companion: int) -> Ch
     if seen and not timed and not any(isinstance(p, Fixed) for p in priors.values()):
         # Fold across the long axis of (z, vz), roughly, where it cuts the fewest points.
         latitude = aop + anomaly + 2 * ecc * np.sin(anomaly)
-        axis = circular_mean(2 * latitude) / 2
+        axis = _circular_mean(2 * latitude) / 2
         side = np.array([np.sin(axis) * np.median(rate), np.cos(axis)])
         shaped = tuple(name for name in ISOTROPIC if priors[name] != ISOTROPIC[name])
         return StateChart(priors, side, folded, shaped)
     sense = float(np.copysign(seen, np.median(np.cos(inc))))
-    node = circular_mean(2 * pan) / 2
+    node = _circular_mean(2 * pan) / 2
     if not folded:  # with both mirror images inside the turn, and neither on its edge
-        node = circular_mean(pan) if abs(np.exp(1j * pan).mean()) > 0.5 else node + math.pi / 2
+        node = _circular_mean(pan) if abs(np.exp(1j * pan).mean()) > 0.5 else node + math.pi / 2
     centres = {
         "pan": node,
-        "aop": circular_mean(aop + sense * pan),
-        "tau": circular_mean(anomaly + aop + sense * pan),
+        "aop": _circular_mean(aop + sense * pan),
+        "tau": _circular_mean(anomaly + aop + sense * pan),
     }
     return ElementChart(priors, sense, centres, folded)
 
 
-def circular_mean(angles: np.ndarray) -> float:
-    """Return the mean direction of angles in radians."""
+def _circular_mean(angles: np.ndarray) -> float:
     return float(np.angle(np.exp(1j * angles).mean()))

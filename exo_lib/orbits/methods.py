@@ -10,9 +10,11 @@ import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.inference.annealing import Cloud
+from exo_lib.inference.compiling import evaluate
+from exo_lib.inference.cube import Cube
 from exo_lib.inference.result import Result, new_summary
-from exo_lib.inference.run import Start
-from exo_lib.inference.sampling import RUNS, sample_posterior
+from exo_lib.inference.run import Start, explore
+from exo_lib.inference.sampling import RUNS, WIDE_SEARCH, sample_posterior
 from exo_lib.orbits import forward
 from exo_lib.orbits.charts import in_window
 from exo_lib.orbits.layout import build_model, total_mass
@@ -69,13 +71,23 @@ def tempered(problem: Problem, goal: Goal, start: str | Drawer) -> Result:
 
 
 def nested(problem: Problem, goal: Goal) -> Result:
-    """Run nested sampling over the prior."""
+    """Run nested sampling, in the same coordinates, around what a wide search finds."""
     from exo_lib.inference.nested_posterior import sample_nested
-    from exo_lib.orbits.cube import build_cube
 
-    cube = build_cube(problem, Guesser(problem).pilot(goal.seed)[0])
-    report = _reporter(problem, cube.decode)
-    return sample_nested(cube, len(cube.priors), report, periodic=cube.periodic, **vars(goal))
+    rng, guesser = np.random.default_rng([goal.seed, 3]), Guesser(problem)
+    rough, _ = guesser.least_squares(rng, WIDE_SEARCH, np.inf)
+    model = jax.device_put(build_model(problem, rough))
+    cube = Cube.around(model, explore(rng, model, model.encode(rough), WIDE_SEARCH).points)
+    decode = _reporter(problem, model.decode)
+
+    def report(levels: np.ndarray) -> dict[Any, np.ndarray]:
+        points = cube.points(levels)
+        return decode(points) | {"log_likelihood": evaluate(model, points)[1]}
+
+    result = sample_nested(cube, len(cube.centre), report, **vars(goal))
+    log_likelihood = result.draws.pop("log_likelihood")
+    summary = result.summary | {"mean_log_likelihood": float(log_likelihood.mean())}
+    return replace(result, log_likelihood=log_likelihood, summary=summary)
 
 
 @dataclass(frozen=True)

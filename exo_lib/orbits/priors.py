@@ -1,4 +1,4 @@
-"""Priors on single parameters. Their methods take NumPy or JAX arrays, and none imports JAX."""
+"""Priors on single parameters. Their densities take NumPy or JAX arrays, and none imports JAX."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class Bounded:
         xp = x.__array_namespace__()
         return xp.where((x >= self.low) & (x <= self.high), self._log_inside(x, xp), -xp.inf)
 
-    def quantile(self, level: Any) -> Any:
+    def quantile(self, level: np.ndarray) -> np.ndarray:
         """Return the value below which lies the share ``level`` of the prior."""
         raise NotImplementedError
 
@@ -58,7 +58,7 @@ class Uniform(Bounded):
     def _log_inside(self, x: Any, xp: Any) -> Any:
         return -xp.log(self.high - self.low)
 
-    def quantile(self, level: Any) -> Any:
+    def quantile(self, level: np.ndarray) -> np.ndarray:
         return self.low + (self.high - self.low) * level
 
 
@@ -69,7 +69,7 @@ class LogUniform(Bounded):
     def _log_inside(self, x: Any, xp: Any) -> Any:
         return -xp.log(x * xp.log(self.high / self.low))
 
-    def quantile(self, level: Any) -> Any:
+    def quantile(self, level: np.ndarray) -> np.ndarray:
         return self.low * (self.high / self.low) ** level
 
     def within(self, low: float, high: float) -> Self:
@@ -88,9 +88,8 @@ class Sine(Bounded):
     def _log_inside(self, x: Any, xp: Any) -> Any:
         return xp.log(xp.sin(x) / (xp.cos(self.low) - xp.cos(self.high)))
 
-    def quantile(self, level: Any) -> Any:
-        xp = level.__array_namespace__()
-        return xp.acos(xp.cos(self.low) * (1 - level) + xp.cos(self.high) * level)
+    def quantile(self, level: np.ndarray) -> np.ndarray:
+        return np.arccos(math.cos(self.low) * (1 - level) + math.cos(self.high) * level)
 
     def within(self, low: float, high: float) -> Self:
         if self.low < 0 or self.high > math.pi:
@@ -116,13 +115,9 @@ class Normal(Bounded):
         height = self.sd * self.share * math.sqrt(2 * math.pi)
         return -0.5 * ((x - self.mean) / self.sd) ** 2 - xp.log(height)
 
-    def quantile(self, level: Any) -> Any:
+    def quantile(self, level: np.ndarray) -> np.ndarray:
         level = (self.below + self.share * level).clip(1e-300, 1 - 1e-16)
-        if isinstance(level, np.ndarray):
-            return self.mean + self.sd * np.vectorize(NormalDist().inv_cdf)(level)
-        from jax.scipy.special import ndtri
-
-        return self.mean + self.sd * ndtri(level)
+        return self.mean + self.sd * np.vectorize(NormalDist().inv_cdf)(level)
 
     def within(self, low: float, high: float) -> Self:
         if not (math.isfinite(self.mean) and 0 < self.sd < math.inf):
@@ -136,10 +131,9 @@ class Normal(Bounded):
 
 @dataclass(frozen=True)
 class Wrapped(Bounded):
-    """A NumPyro distribution, cut to a range that holds ``share`` of it, with ``below`` under."""
+    """A NumPyro distribution, cut to a range that holds ``share`` of it."""
 
     distribution: Any
-    below: float = 0.0
     share: float = 1.0
 
     @classmethod
@@ -156,16 +150,6 @@ class Wrapped(Bounded):
 
     def _log_inside(self, x: Any, xp: Any) -> Any:
         return self.distribution.log_prob(xp.clip(x, self.low, self.high)) - xp.log(self.share)
-
-    def quantile(self, level: Any) -> Any:
-        try:
-            return self.distribution.icdf(self.below + self.share * level)
-        except (NotImplementedError, ImportError):
-            name = type(self.distribution).__name__
-            raise InputError(
-                f"Nested sampling needs an inverse CDF, which NumPyro's {name} lacks. "
-                "Use the default method."
-            ) from None
 
     def _unbounded_sample(self, seed: int, count: int) -> np.ndarray:
         import jax
@@ -187,7 +171,7 @@ class Wrapped(Bounded):
         share = float(np.mean((draws >= low) & (draws <= high)))
         if not share > 0.01:
             raise InputError("almost none of it lies")
-        return replace(self, low=low, high=high, below=float(np.mean(draws < low)), share=share)
+        return replace(self, low=low, high=high, share=share)
 
 
 Prior = Fixed | Bounded

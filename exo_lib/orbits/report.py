@@ -1,5 +1,6 @@
 """A fit as an astronomer reads it: in degrees, years and Jupiter masses, with its caveats."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from exo_lib.orbits.constants import JUPITER, PERIOD_DAYS, YEAR
 from exo_lib.orbits.parameters import CYCLES, KINDS, TURN, Key
+from exo_lib.orbits.variables import DERIVED, mutual_inclination
 
 if TYPE_CHECKING:
     from exo_lib.orbits.result import OrbitFit
@@ -43,20 +45,24 @@ def _centred(values: np.ndarray, period: float) -> np.ndarray:
 def quantities(fit: "OrbitFit", count: int | None = _ENOUGH_DRAWS) -> list[Quantity]:
     """Return the draws in display units. Angles do not wrap, and mirror images are folded."""
     values, objects = fit.values(count), fit.observations.objects
+    mirrored = fit.summary.get("mirrored", ())
     for k, period in enumerate(periods(values)):
         values["period", k] = period
-        if objects[k] in fit.summary.get("mirrored", ()):
+        if objects[k] in mirrored:
             shift = _centred(values["pan", k], math.pi) - values["pan", k]
             values |= {(name, k): values[name, k] + shift for name in ("aop", "pan")}
         if ("mass", k) in values and k not in fit.observations.positions.companion:
             values["msini", k] = values["mass", k] * np.sin(values["inc", k])
     labels: dict[Any, Any] = fit.result.coords
-    if "pair" in labels:
-        mutual = fit.result.draws["mutual_inclination"].reshape(-1, len(labels["pair"]))
-        rows = np.linspace(0, len(mutual) - 1, len(values["plx", 0])).astype(int)
-        values |= {("mutual_inclination", k): column for k, column in enumerate(mutual[rows].T)}
+    for index, (a, b) in enumerate(itertools.combinations(range(len(objects)), 2)):
+        turn = values["pan", a] - values["pan", b]
+        if {objects[a], objects[b]} & set(mirrored) and np.median(np.cos(turn)) < 0:
+            turn += math.pi
+        values["mutual_inclination", index] = mutual_inclination(
+            values["inc", a], values["inc", b], turn
+        )
     kinds = {"period": ("yr", "companion")} | {k: (v.unit, v.dimension) for k, v in KINDS.items()}
-    kinds |= {"msini": ("Msun", "companion"), "mutual_inclination": ("rad", "pair")}
+    kinds |= DERIVED
     order = list(kinds)
     shown = []
     for name, index in sorted(values, key=lambda key: (order.index(key[0]), key[1])):

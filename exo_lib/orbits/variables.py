@@ -9,7 +9,7 @@ import numpy as np
 from exo_lib.orbits.parameters import KINDS, Key
 
 #: Units and further dimensions of the variables that follow from the parameters.
-_DERIVED = {"msini": ("Msun", "companion"), "mutual_inclination": ("rad", "pair")}
+DERIVED = {"msini": ("Msun", "companion"), "mutual_inclination": ("rad", "pair")}
 
 
 def _labels(labels: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
@@ -17,6 +17,12 @@ def _labels(labels: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     pairs = [f"{a}-{b}" for a, b in itertools.combinations(labels["companion"], 2)]
     several = {"companion": labels["companion"], "pair": pairs} if pairs else {}
     return several | ({"instrument": labels["instrument"]} if labels["instrument"] else {})
+
+
+def mutual_inclination(first: np.ndarray, second: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """Return the angle between orbits of these inclinations, whose nodes differ by ``turn``."""
+    cosine = np.cos(first) * np.cos(second) + np.sin(first) * np.sin(second) * np.cos(turn)
+    return np.arccos(cosine.clip(-1, 1))
 
 
 def to_variables(
@@ -37,17 +43,17 @@ def to_variables(
     if "pair" in coords:
         first, second = np.triu_indices(len(coords["companion"]), 1)
         inc, pan = variables["inc"], variables["pan"]
-        across = np.cos(pan[..., first] - pan[..., second])
-        across *= np.sin(inc[..., first]) * np.sin(inc[..., second])
-        cosine = np.cos(inc[..., first]) * np.cos(inc[..., second]) + across
-        variables["mutual_inclination"] = np.arccos(cosine.clip(-1, 1))
+        turn = pan[..., first] - pan[..., second]
+        variables["mutual_inclination"] = mutual_inclination(
+            inc[..., first], inc[..., second], turn
+        )
     return variables
 
 
 def describe_variables(names: list[str], labels: Mapping[str, list[Any]]) -> dict[str, Any]:
     """Return the ``dims``, ``coords`` and ``units`` of a result with these variables."""
     coords = _labels(labels)
-    kinds = {name: (kind.unit, kind.dimension) for name, kind in KINDS.items()} | _DERIVED
+    kinds = {name: (kind.unit, kind.dimension) for name, kind in KINDS.items()} | DERIVED
     return {
         "dims": {name: (kinds[name][1],) for name in names if kinds[name][1] in coords},
         "coords": coords,

@@ -52,7 +52,7 @@ def test_a_configuration_is_in_degrees_and_can_single_out_one_instrument(tmp_pat
         [priors]
         pan = { uniform = [100, 160] }
         jitter = { fixed = 0 }
-        jitter.B = { truncated_normal = [0, 0.01, 0, 0.02] }
+        "jitter.B" = { truncated_normal = [0, 0.01, 0, 0.02] }
     """
     model = {"star_mass": (1.15, 0.05), "parallax": (40, 0)}
     problem = configured(tmp_path, inputs / "large_gamma.csv", text, **model)
