@@ -67,7 +67,7 @@ figure
 
 # %% [markdown]
 # The variance peaks near the paper's 0.15, 0.51 and 0.85. Which peak is highest changes with the
-# seed. The ends, beyond the outer runs, are about as uncertain or more; the paper passes over them,
+# seed. The ends, beyond the outer runs, are about as uncertain; the paper passes over them,
 # and so will we, by offering candidates from 0.05 to 0.95 only.
 #
 # The paper's section 6 lists its runs as 0.15, 0.30, 0.45, 0.60, 0.75 and 0.90, unlike its section

@@ -55,16 +55,16 @@ runs = sweep.iloc[[0, 12, 20, 55, 62, 100]]
 model = spectra.fit(runs, live_points=200)
 plot_bands(model, sweep)
 
-# %% mystnb={"figure": {"caption": "The summed variance of the albedo, with the next three runs."}, "image": {"alt": "A curve with two large peaks in the two wide gaps, and three numbered picks on them."}}
+# %% mystnb={"figure": {"caption": "The summed variance of the albedo, with the next three runs."}, "image": {"alt": "A curve with one large peak in the gap at high optical depth, and the numbered picks on it."}}
 picks = model.suggest(3, candidates=sweep)
 plot_spread(model, picks)
 
-# %% mystnb={"figure": {"caption": "The same bins after the three suggested runs."}, "image": {"alt": "Six panels in which the mean lies on the truth and the bands have nearly vanished."}}
+# %% mystnb={"figure": {"caption": "The same bins after the three suggested runs."}, "image": {"alt": "Six panels in which the mean lies on the truth and the bands remain only in the gap at middling depth."}}
 more = sweep[sweep[name].isin([*runs[name], *picks[name]])]
 better = spectra.fit(more, live_points=200)
 plot_bands(better, sweep)
 
-# %% mystnb={"figure": {"caption": "Predicted plane albedo at three optical depths that were not simulated."}, "image": {"alt": "Three spectra of six points each, with error bars about the size of the markers."}}
+# %% mystnb={"figure": {"caption": "Predicted plane albedo at three optical depths that were not simulated."}, "image": {"alt": "Three spectra of six points each, with visible error bars on the thinnest cloud only."}}
 plot_spectra(better, [-0.2, 0.7, 1.2])
 
 # %% [markdown]
@@ -132,8 +132,9 @@ axes.set(ylabel="NRMSE on unseen runs")
 figure
 
 # %% [markdown]
-# Both rules are far ahead of random picks. Adapting does not beat even filling here: this albedo is
-# about as smooth everywhere, so the widest gap is already the best place for a run.
+# Random picks either close the gaps or leave the error where it began. Both other rules usually
+# close them, so their medians are far lower, though seed by seed the adaptive rule's lead over
+# random picks is not significant. It does not beat even filling, which seldom leaves a wide gap.
 #
 # ## Exercises
 #
