@@ -2,7 +2,7 @@
 
 Orbits come from the default priors, and dates and errors are drawn without regard to them. Tables
 are then selected on their measurements alone, which leaves each posterior as it was. So an exact
-method gives uniform ranks. None of this shares code with the flow's training distribution.
+method gives uniform ranks. The tables are not drawn as the flow's training tables were.
 """
 
 import argparse
