@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.breadth import LAUNCHER
 from exo_lib.orbits import OrbitFit, fit_orbit
 from exo_lib.orbits.parameters import ELEMENTS
 from exo_lib.output import write_json
@@ -30,18 +31,13 @@ def command(row: pd.Series, ess: int, folder: Path) -> dict:
     """Run the command as a user would, with its compile cache in ``folder``."""
     words = ["--mass", row.mass, row.mass_err, "--parallax", row.parallax, row.parallax_err]
     words += ["--ess", ess, "--no-plots", "--overwrite", "--out", folder / "fit"]
-    words = [sys.executable, "-m", "exo_lib", "orbit", "fit", row.file, *words]
+    words = [sys.executable, "-c", LAUNCHER, "-m", "exo_lib", "orbit", "fit", row.file, *words]
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(map(str, words), env=environment, **quiet).pid, 0)
-    assert status == 0, f"{row.file} did not converge"
-    return {
-        "wall_seconds": time.perf_counter() - began,
-        "cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "peak_mb": usage.ru_maxrss / (1024 ** (2 if sys.platform == "darwin" else 1)),
-        "ess": json.loads((folder / "fit" / "summary.json").read_text())["ess"],
-    }
+    figures = json.loads(
+        subprocess.run(map(str, words), env=environment, capture_output=True).stdout
+    )
+    assert figures.pop("status") == 0, f"{row.file} did not converge"
+    return figures | {"ess": json.loads((folder / "fit" / "summary.json").read_text())["ess"]}
 
 
 def function(row: pd.Series, ess: int, folder: Path) -> tuple[OrbitFit, dict]:

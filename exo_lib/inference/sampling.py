@@ -5,7 +5,9 @@ Whenever the draws are too correlated or the runs disagree, they are dropped and
 """
 
 import logging
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from tqdm import tqdm
@@ -116,7 +118,11 @@ class _Sampler:
 
     def _advance(self, sweeps: float, adaptation: float) -> None:
         schedule = Schedule(self.spacing * sweeps, self.spacing, adaptation)
-        draws = [run.advance(schedule) for run in self.runs]
+        if self.spacing == 1:  # too brief to be worth threads
+            draws = [run.advance(schedule) for run in self.runs]
+        else:
+            with ThreadPoolExecutor(min(RUNS, os.cpu_count() or 1)) as pool:
+                draws = list(pool.map(double_precision(lambda r: r.advance(schedule)), self.runs))
         self.evaluations += sum(int(draw.evaluations.sum()) for draw in draws)
         self.record.add(draws)
 

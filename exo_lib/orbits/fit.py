@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from exo_lib.errors import InputError
 from exo_lib.inference.limits import DEFAULT_ESS, DEFAULT_SECONDS, check_limits
@@ -65,7 +66,8 @@ def fit_orbit(
     problem = data if isinstance(data, Problem) else define_problem(data, **model)
     goal = {"ess": ess, "seed": seed, "max_seconds": max_seconds, "progress": progress}
     began = time.monotonic()
-    fit = _finish(problem, _sample(problem, method, start, flow, goal), seed)
+    with threadpool_limits(1, user_api="blas"):  # the matrices are small, and idle threads spin
+        fit = _finish(problem, _sample(problem, method, start, flow, goal), seed)
     settings = {
         "ess": ess,
         "max_seconds": max_seconds,
