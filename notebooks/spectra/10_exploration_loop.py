@@ -45,7 +45,7 @@ columns = sweep.to_dict("list")
 
 
 def simulator(parameters):
-    if 0.92 < parameters[name] < 0.97:
+    if 0.86 < parameters[name] < 0.91:
         raise ArithmeticError("the solver did not converge")
     return {b: np.interp(parameters[name], columns[name], columns[b]) for b in list(columns)[1:]}
 
