@@ -66,7 +66,7 @@ def condition(x, y, new, length):
 # curve is flat, then steep, then flat, and no single length scale suits all of it. So we also let
 # the marginal likelihood choose a *warp* of the parameter, $w(u) = (e^{cu} - 1)/(e^c - 1)$.
 
-# %% mystnb={"figure": {"caption": "Seven runs, and the 95% band of the best Gaussian process without and with a warp."}, "image": {"alt": "Two panels with the same falling curve. The band is wider around the flat part without the warp."}}
+# %% mystnb={"figure": {"caption": "Seven runs, and the 95% band of the best Gaussian process without and with a warp."}, "image": {"alt": "Two panels with the same falling curve. Without the warp the band is wide all along; with it the band is thin on the flat part and very wide in the last gap."}}
 grid, runs = np.linspace(0, 1, 200), np.linspace(0, 1, 7)
 truth, heights = (np.exp(-(10 ** (3.5 * u - 3))) for u in (grid, runs))
 centre, spread = heights.mean(), heights.std()
@@ -92,6 +92,11 @@ panels[0].set_ylabel("Transmission")
 figure
 
 # %% [markdown]
+# The warp wins the marginal likelihood by far, and it learns that the flat part is safe and the
+# steep part is not. But compare the errors: it has stretched the last gap so wide that seven runs
+# no longer bridge it. A warp pays where runs are many or can be placed where it asks. The library
+# therefore puts a prior on its warps, and nearly switches them off on a grid with few levels.
+#
 # ## From one parameter to 22
 #
 # In many dimensions $r^2 = \sum_j (w_j(x_j) - w_j(x'_j))^2 / \ell_j^2$. Each parameter has its own
