@@ -111,7 +111,7 @@ def train_source_flow(
     if not 100 <= simulations <= most:
         raise InputError(f"Ask for 100 to {most:,} simulations of this table, not {simulations:,}.")
     draws = prior(simulations, seed)
-    if any(np.shape(draws.get(name)) != (simulations,) for name in NAMES):
+    if any(name not in draws or np.shape(draws[name]) != (simulations,) for name in NAMES):
         raise InputError(f"The prior must return as many as it is asked of: {' '.join(NAMES)}.")
     contexts, context = _compress(_simulate(positions, draws, np.random.default_rng([seed, 1])))
     values = np.stack([draws[name] for name in NAMES])

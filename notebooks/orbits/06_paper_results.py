@@ -97,6 +97,8 @@ def draw_contours(panel, x, y, edges, color, line):
 edges = {
     name: np.linspace(*np.quantile(shown("ptmcmc", name), [1e-3, 0.999]), 26) for name in LABELS
 }
+# The few nearly circular orbits scatter these two over their whole range.
+edges |= {"aop": np.linspace(175, 225, 26), "tau": np.linspace(0.5, 0.95, 26)}
 figure = new_figure(9, 9, layout="none")
 cells = figure.add_gridspec(
     8, 8, left=0.09, bottom=0.08, right=0.99, top=0.99, hspace=0.08, wspace=0.08

@@ -64,8 +64,8 @@ class LeastSquaresStart:
         positions = positions.select(np.argsort(positions.epoch, kind="stable"))
         rows = np.linspace(0, len(positions) - 1, min(len(positions), MAX_ROWS)).round()
         positions = positions.select(rows.astype(int))
-        table = (column[..., None] for column in (positions.epoch, *whitened(positions)))
-        self._arc, self._units = scale_tables(*table, self._mass, self._parallax)
+        epoch, offset, whitener = (x[..., None] for x in (positions.epoch, *whitened(positions)))
+        self._arc, self._units = scale_tables(epoch, offset, whitener, self._mass, self._parallax)
         self._modes = find_modes(self._arc)
         self.evaluations = self._modes.evaluations
 
