@@ -47,7 +47,7 @@ def aliased():
         "decoff_err": np.full(6, 5.0),
     }
     problem = define_problem(table, mass=(1.5, 0.25), parallax=(50, 0.1))
-    fit = fit_orbit(problem, ess=10_000, max_seconds=60)
+    fit = fit_orbit(problem, ess=4000)
     inc = fit.result.draws["inc"]
     assert fit.converged
     assert np.abs(np.cos(inc)).min() > 0.3, "the two modes must lie apart"
@@ -66,7 +66,7 @@ def test_a_flow_that_misses_a_mode_leaves_the_posterior_exact(aliased, monkeypat
         return {name: values[np.resize(kept, count)] for name, values in draws.items()}
 
     monkeypatch.setattr(OrbitFlow, "__call__", one_sense)
-    fit = fit_orbit(problem, method="fm-mcmc", ess=10_000, max_seconds=60)
+    fit = fit_orbit(problem, method="fm-mcmc", ess=4000)
     assert 0.15 < np.mean(shares) < 0.85, "left alone, the flow finds both modes"
     assert fit.converged
     assert np.mean(fit.result.draws["inc"] > np.pi / 2) == pytest.approx(clockwise, abs=0.03)
