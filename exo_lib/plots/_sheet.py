@@ -38,6 +38,16 @@ class Scale:
         return [(float(self(v)), f"{v + 0.0:.{digits}g}".replace("-", "−")) for v in inside]
 
 
+def _fitted(label: str, room: float) -> tuple[str, float]:
+    """A label on up to two lines, and the type size in points at which it fits so many inches."""
+    letters = 120 * room  # how many would fit in type of one point
+    if len(label) > letters / 9 and "\n" not in label:
+        breaks = [i + 1 for i, letter in enumerate(label) if letter in " _" and i > 1]
+        if cut := min(breaks, key=lambda i: abs(2 * i - len(label)), default=0):
+            label = f"{label[:cut].rstrip()}\n{label[cut:]}"
+    return label, float(np.clip(letters / max(1, *map(len, label.split("\n"))), 5, 9))
+
+
 class Sheet:
     """A figure whose coordinates are inches."""
 
@@ -59,13 +69,17 @@ class Sheet:
         """Write the values and the name beneath a panel."""
         for at, text in x.ticks():
             self.text(at, y.start - _GAP, text, ha="center", va="top", size=8, rotation=rotation)
-        self.text(x.start + x.length / 2, 0.1, label, ha="center", va="bottom", size=9)
+        label, size = _fitted(label, x.length)
+        self.text(x.start + x.length / 2, 0.06, label, ha="center", va="bottom", size=size)
 
     def label_y(self, x: Scale, y: Scale, label: str) -> None:
         """Write the values and the name to the left of a panel."""
         for at, text in y.ticks():
             self.text(x.start - _GAP, at, text, ha="right", va="center", size=8)
-        self.text(0.2, y.start + y.length / 2, label, ha="center", va="center", size=9, rotation=90)
+        label, size = _fitted(label, y.length)
+        self.text(
+            0.2, y.start + y.length / 2, label, ha="center", va="center", size=size, rotation=90
+        )
 
     def text(self, x: float, y: float, text: str, **style: object) -> None:
         self.axes.text(x, y, text, **style)  # type: ignore[arg-type]
