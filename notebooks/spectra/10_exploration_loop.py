@@ -80,7 +80,7 @@ json.loads((folder / "runs/000001.json").read_text())
 # and chosen for being the hardest to predict, so the test errs on the safe side.
 
 # %%
-done = spectra.explore(simulator, folder, budget=30, accuracy=0.1, **settings)
+done = spectra.explore(simulator, folder, budget=14, accuracy=0.1, **settings)
 truth = sweep.iloc[:, 1:]
 miss = done.model.predict(sweep)[truth.columns] - truth
 print(

@@ -22,7 +22,7 @@ GRID = np.linspace(0, 1, 101)
 
 @pytest.fixture(scope="module")
 def paper():
-    return spectra.fit(spectra.paper_table(), live_points=200, **PAPER)
+    return spectra.fit(spectra.paper_table(), live_points=250, **PAPER)
 
 
 def test_the_papers_peaks_and_picks(paper):
@@ -30,11 +30,11 @@ def test_the_papers_peaks_and_picks(paper):
     peaks = GRID[signal.find_peaks(variance, prominence=0.01)[0]]
     picks = paper.suggest(3, candidates=GRID[5:96])["x"].sort_values()
     np.testing.assert_allclose([peaks, picks], [PEAKS, PEAKS], atol=0.07)
-    assert paper.report["bin_log_evidence"][2] == pytest.approx(2.56, abs=3 * np.hypot(0.25, 0.39))
+    assert paper.report["bin_log_evidence"][2] == pytest.approx(2.56, abs=3 * np.hypot(0.25, 0.35))
 
 
 def test_the_papers_residual_after_three_more_runs():
-    model = spectra.fit(spectra.paper_table(PAPER_RUNS + PEAKS), **QUICK, **PAPER)
+    model = spectra.fit(spectra.paper_table(PAPER_RUNS + PEAKS), live_points=250, **PAPER)
     truth = spectra.paper_table(GRID)
     assert ((model.predict(GRID)[truth.columns] - truth) ** 2).sum(axis=1).max() < 5e-3
 
