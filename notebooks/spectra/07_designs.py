@@ -101,10 +101,10 @@ def nrmse(model):
 
 
 rows = []
-for seed in range(4):
+for seed in range(3):
     table = simulate(spectra.sobol_design(square, 12, seed))
-    for _ in range(4):
-        picks = spectra.fit(table, bounds=square).suggest(5, seed=seed)
+    for _ in range(2):
+        picks = spectra.fit(table, bounds=square).suggest(10, seed=seed)
         table = pd.concat([table, simulate(picks)], ignore_index=True)
     designs = {"adaptive": table, "Sobol": simulate(spectra.sobol_design(square, 32, seed))}
     rows.append({name: nrmse(spectra.fit(runs, bounds=square)) for name, runs in designs.items()})
