@@ -129,7 +129,7 @@ figure
 # two batches of suggestions or by continuing the sequence. It needs the simulator and some
 # minutes, so we read its results. Both designs are scored on the same 500 random runs.
 
-# %% mystnb={"figure": {"caption": "Held-out error on SBDART. Each line starts from its own block of 100 Sobol runs."}, "image": {"alt": "Error falls with the number of runs for both designs, and the adaptive lines end below the Sobol lines."}}
+# %% mystnb={"figure": {"caption": "Held-out error on SBDART. Each line starts from its own block of 100 Sobol runs."}, "image": {"alt": "Error falls with the number of runs for both designs, and the Sobol design ends lower."}}
 results = Path("../../benchmarks/results/emulator_designs.json")
 fits = pd.DataFrame(json.loads(results.read_text())["fits"])
 figure = new_figure(5.5, 3.5)
@@ -148,9 +148,10 @@ print(f"The adaptive design's last error is {final['adaptive'] / final['Sobol']:
 means.unstack().dropna().round(3)
 
 # %% [markdown]
-# So few repeats show the size of the effect, not its second digit. Adaptive runs favour the edges of
-# the range, where a prediction has neighbours on one side only. They are harder to predict than a
-# typical planet, so an adaptive table's cross-validated error overstates its error on random ones.
+# What paid in two dimensions does not pay here. The likely cause is that in 22 dimensions the least
+# certain points lie in the corners of the range, far from any typical planet, and that batches this
+# large leave the kernels little chance to learn between picks. So few repeats show only the size of
+# the effect. With many parameters and few runs, prefer a Sobol design unless the corners matter.
 #
 # ## Exercises
 #
