@@ -76,7 +76,7 @@ def _positions(
 
 
 def single(rng: np.random.Generator, epochs: int | None = None) -> Simulation:
-    """One companion at 2 to 200 au: 2 to 60 positions over 0.3 to 30 years, good to 0.1 to 10 mas."""
+    """A companion at 2 to 200 au: 2 to 60 positions over 0.3 to 30 years, to 0.1 to 10 mas."""
     mass, parallax = (rng.uniform(0.8, 2), 0.08), (rng.uniform(20, 60), 0.2)
     truth = _orbit(rng, (2, 200)) | {"mtot": rng.normal(*mass), "plx": rng.normal(*parallax)}
     epoch = _epochs(rng, epochs or int(_log_uniform(rng, 2, 61)), _log_uniform(rng, 0.3, 30))

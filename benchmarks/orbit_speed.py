@@ -77,7 +77,7 @@ def peer(python: str, row: pd.Series, fit: OrbitFit, seconds: float, folder: Pat
 def headline(row: pd.Series, peer_rate: float, folder: Path) -> dict:
     cold = command(row, 10_000, folder)
     warm, long = (
-        sorted((command(row, ess, folder) for _ in range(5)), key=lambda r: r["cpu_seconds"])[2]
+        sorted((command(row, ess, folder) for _ in range(3)), key=lambda r: r["cpu_seconds"])[1]
         for ess in (10_000, 300_000)
     )
     return {
@@ -107,8 +107,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             fit, _ = function(row, 10_000, folder)  # compiles
-            short, long = (function(row, ess, folder)[1] for ess in (10_000, 300_000))
-            seconds = 60 if name == HEADLINE else 20 if name in JOINT else 10
+            most = 60_000 if name in JOINT else 300_000
+            short, long = (function(row, ess, folder)[1] for ess in (10_000, most))
+            seconds = 60 if name == HEADLINE else 15 if name in JOINT else 6
             peers = peer(args.peer_python, row, fit, seconds, folder)
             ours = rate(short, long)
             ratios = {f"{kind}_ratio": ours / figures["rate"] for kind, figures in peers.items()}

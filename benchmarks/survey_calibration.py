@@ -10,28 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.stats import kstest
 
+from benchmarks.orbit_simulations import kepler
 from exo_lib.orbits import OrbitFit, fit_survey
 from exo_lib.output import write_json
 
 RESULTS = Path(__file__).parent / "results"
 SMA = (2.0, 200.0)  # au, log-uniform; every other prior is the default
 ESS = 2000
-
-
-def positions(truth: dict[str, float], epochs: np.ndarray) -> np.ndarray:
-    """North + i east in mas, from the textbook formulas and none of the library's code."""
-    period, ecc = 365.2568984 * np.sqrt(truth["sma"] ** 3 / truth["mtot"]), truth["ecc"]
-    means = 2 * np.pi * (((epochs - 58849) / period - truth["tau"]) % 1)
-    anomaly = np.array(
-        [brentq(lambda x, m=m: x - ecc * np.sin(x) - m, 0, 2 * np.pi) for m in means]
-    )
-    plane = (np.cos(anomaly) - ecc + 1j * np.sqrt(1 - ecc**2) * np.sin(anomaly)) * truth["sma"]
-    plane *= np.exp(1j * truth["aop"])
-    tilted = plane.real + 1j * plane.imag * np.cos(truth["inc"])
-    return tilted * np.exp(1j * truth["pan"]) * truth["plx"]
 
 
 def simulate(folder: Path, count: int, seed: int = 0) -> pd.DataFrame:
@@ -57,7 +44,8 @@ def simulate(folder: Path, count: int, seed: int = 0) -> pd.DataFrame:
         }
         rows, years, error = int(log_uniform(2, 61)), log_uniform(2, 50), log_uniform(0.2, 10)
         epochs = 60_500 - np.sort(rng.uniform(0, 365.25 * years, rows))
-        place = positions(truth, epochs) + error * (rng.normal(size=(rows, 2)) @ [1, 1j])
+        east, north, _ = truth["plx"] * kepler(epochs, truth, truth["mtot"])
+        place = north + 1j * east + error * (rng.normal(size=(rows, 2)) @ [1, 1j])
         table = {"epoch": epochs, "object": 1, "raoff": place.imag, "decoff": place.real}
         name = f"system{index:03d}.csv"
         pd.DataFrame(table).assign(raoff_err=error, decoff_err=error).to_csv(

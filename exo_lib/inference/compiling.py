@@ -28,7 +28,9 @@ def in_batches(function: Callable[[Any], Any], columns: Any, size: int = BATCH) 
         repeated = np.arange(count + -count % size) % count
         leaves = [leaf[..., repeated] for leaf in leaves]
     parts = [
-        function(structure.unflatten([leaf[..., start : start + size] for leaf in leaves]))
+        function(
+            jax.tree.unflatten(structure, [leaf[..., start : start + size] for leaf in leaves])
+        )
         for start in range(0, count, size)
     ]
     return jax.tree.map(

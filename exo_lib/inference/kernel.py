@@ -68,7 +68,8 @@ class ModelTarget:
         model = handlers.substitute(self.model, substitute_fn=constrain)
         parts, _ = compute_log_probs(model, self.args, self.kwargs, {})
         log_prior = sum(volumes) + sum(part for name, part in parts.items() if name in values)
-        return log_prior, sum((p for name, p in parts.items() if name not in values), 0 * point[0])
+        observed = (part for name, part in parts.items() if name not in values)
+        return jnp.asarray(log_prior), sum(observed, jnp.zeros_like(point[0]))
 
     def log_density(self, points: Array) -> tuple[Array, Array]:
         """Return the log prior and the log likelihood of each column."""
@@ -131,15 +132,14 @@ class ParallelTempering(MCMCKernel):
 
     def _target_for(self, args: tuple, kwargs: dict[str, Any] | None) -> ModelTarget:
         """Return the last target if the arguments are the same objects, to reuse compiled code."""
-        given, last = (args, kwargs or {}), self._target
-        old, new = (jax.tree.flatten(each) for each in (last and (last.args, last.kwargs), given))
-        if (
-            last is None
-            or old[1] != new[1]
-            or any(a is not b for a, b in zip(old[0], new[0], strict=True))
-        ):
-            last = self._target = ModelTarget(self.model, *given)
-        return last
+        target = ModelTarget(self.model, args, kwargs or {})
+
+        def identity(each: ModelTarget) -> Any:
+            return jax.tree.map(id, (each.args, each.kwargs))
+
+        if self._target is None or identity(self._target) != identity(target):
+            self._target = target
+        return self._target
 
     def init(
         self,

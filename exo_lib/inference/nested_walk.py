@@ -7,15 +7,20 @@ which keeps them symmetric. No walker starts at a point that its steps are made 
 leaves the uniform distribution above the likelihood threshold exactly as it is.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-LogLikelihood = Callable[[jax.Array], jax.Array]
+
+class LogLikelihood(Protocol):
+    """Maps ``(dimension, count)`` points of the unit cube to ``(count,)`` values."""
+
+    def __call__(self, cube: jax.Array, /) -> jax.Array: ...
+
 
 _CELLS = 12
 _BITS = 8
@@ -43,9 +48,9 @@ class _Moves(NamedTuple):
 def _walk(
     log_likelihood: LogLikelihood,
     periodic: tuple[bool, ...],
-    points: jax.Array,
-    values: jax.Array,
-    threshold: jax.Array,
+    points: Any,
+    values: Any,
+    threshold: Any,
     moves: _Moves,
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Return the walkers' last points and values, and the share accepted at each step."""

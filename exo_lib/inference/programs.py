@@ -41,10 +41,12 @@ def remembered(function: Callable[..., Any], outputs: Callable[..., Any]) -> Cal
         digest = hashlib.sha256(f"{identity}{_source_digest()}".encode()).hexdigest()
         path = Path(folder, "exo-lib-programs", digest)
         if not path.exists():
-            flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*structure.unflatten(leaves))))
+            flat = jax.jit(
+                lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves)))
+            )
             with new_file(path, overwrite=True) as temporary:
                 temporary.write_bytes(jax.export.export(flat)(*shapes).serialize())
         results = jax.export.deserialize(bytearray(path.read_bytes())).call(*leaves)
-        return jax.tree.structure(outputs(target, *others)).unflatten(results)
+        return jax.tree.unflatten(jax.tree.structure(outputs(target, *others)), results)
 
     return call

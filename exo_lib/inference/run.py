@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -59,7 +60,7 @@ def first_state(
 ) -> State:
     """Spread rough posterior draws over ``(rungs, walkers)``, and fit the proposal to them."""
     chosen = points[:, rng.choice(points.shape[1], shape[0] * shape[1])]
-    parts = (chosen, *evaluate(target, chosen))
+    parts: tuple[Any, ...] = (chosen, *evaluate(target, chosen))
     walkers = Walkers(*(part.reshape(*part.shape[:-1], *shape) for part in parts))
     return tempering.init(walkers, fit_mixture(points, components, 4))
 

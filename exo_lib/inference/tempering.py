@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from exo_lib.inference.compiling import log_density
 from exo_lib.inference.mixture import Mixture, freedom
@@ -99,10 +99,12 @@ def step(key: Array, target: Target, state: State, schedule: Schedule) -> tuple[
 
     cold = Walkers(*(part[..., 0, :] for part in walkers))
     blank = jnp.zeros_like(cold.log_prior)
-    cold, *weights = lax.fori_loop(0, schedule.blocks, jump_once, (cold, blank, blank))
+    cold, held, offered = lax.fori_loop(0, schedule.blocks, jump_once, (cold, blank, blank))
     walkers = jax.tree.map(lambda part, new: part.at[..., 0, :].set(new), walkers, cold)
     evaluations = (sweeps * rungs + schedule.blocks * JUMPS) * count
-    return State(walkers, tuning), Draw(cold.points, cold.log_likelihood, *weights, evaluations)
+    return State(walkers, tuning), Draw(
+        cold.points, cold.log_likelihood, held, offered, evaluations
+    )
 
 
 def sweep(key: Array, target: Target, state: State, adaptation: ArrayLike) -> State:
@@ -157,7 +159,7 @@ def _swap(walkers: Walkers, betas: Array, bar: Array) -> tuple[Walkers, Array]:
 
         return jax.tree.map(exchange, walkers), swapped.mean(axis=1, dtype=betas.dtype)
 
-    walkers, rates = lax.scan(half, walkers, np.arange(2))
+    walkers, rates = lax.scan(half, walkers, jnp.arange(2))
     return walkers, rates.sum(axis=0)
 
 
@@ -185,7 +187,9 @@ def jump(
     return cold, held, log_weight[1]
 
 
-def _noise(key: Array, rows: int, dimension: int, count: int, dtype: type) -> tuple[Array, Array]:
+def _noise(
+    key: Array, rows: int, dimension: int, count: int, dtype: DTypeLike
+) -> tuple[Array, Array]:
     """Return rows of numbers uniform in (0, 1), and columns of the standard Student-t."""
     nu = freedom(dimension)
     pairs, odd = divmod(nu, 2)

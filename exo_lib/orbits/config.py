@@ -34,7 +34,7 @@ def read_config(path: str | Path) -> dict[str, Any]:
         if type(value) not in types[key]:
             wanted = {int: "number", str: "quoted name", dict: "table"}[types[key][0]]
             raise InputError(f"{path}: {key!r} must be a {wanted}.")
-    priors = {}
+    priors: dict[str, Prior] = {}
     for label, entry in content.get("priors", {}).items():
         # TOML reads ecc.2 = {...} as a table within a table.
         nested = isinstance(entry, dict) and entry and all(type(v) is dict for v in entry.values())

@@ -31,7 +31,7 @@ def periods(values: dict[Key, np.ndarray]) -> list[np.ndarray]:
     from exo_lib.orbits.system import enclosed_masses
 
     sizes = [values[key] for key in sorted(values) if key[0] == "sma"]
-    pairs = zip(sizes, enclosed_masses(values, sizes), strict=True)  # type: ignore[arg-type]
+    pairs = zip(sizes, enclosed_masses(values, sizes), strict=True)
     return [PERIOD_DAYS / YEAR * np.sqrt(size**3 / mass) for size, mass in pairs]
 
 

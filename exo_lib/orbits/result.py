@@ -38,7 +38,10 @@ class OrbitFit:
         instruments: list[str],
     ) -> "OrbitFit":
         """Put parameters of shape ``(chain, draw)`` in place of a result's draws."""
-        labels = {"companion": list(data.observations.objects), "instrument": instruments}
+        labels: dict[str, list[Any]] = {
+            "companion": list(data.observations.objects),
+            "instrument": instruments,
+        }
         draws = to_variables(values, labels)
         return cls(data, replace(result, draws=draws, **describe_variables(list(draws), labels)))
 

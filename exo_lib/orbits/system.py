@@ -1,7 +1,7 @@
 """A star and its companions: what the parameters predict for each kind of measurement."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,17 +10,17 @@ from jax.typing import ArrayLike
 from exo_lib.orbits.kepler import Elements, Orbit
 from exo_lib.orbits.parameters import ELEMENTS, Key
 
-Values = Mapping[Key, Array]
+Values = Mapping[Key, Any]
 
 
-def enclosed_masses(values: Values, sizes: Sequence[ArrayLike]) -> list[Array]:
+def enclosed_masses(values: Values, sizes: Sequence[Any]) -> list[Any]:
     """Return the mass that each companion orbits: the star, itself and all with smaller orbits."""
     if ("mtot", 0) in values:
         return [values["mtot", 0]] * len(sizes)
     return [
         values["m0", 0]
         + values["mass", own]
-        + sum(values["mass", k] * (size <= sizes[own]) for k, size in enumerate(sizes) if k != own)  # type: ignore[operator]
+        + sum(values["mass", k] * (size <= sizes[own]) for k, size in enumerate(sizes) if k != own)
         for own in range(len(sizes))
     ]
 

@@ -19,7 +19,7 @@ def _power_series(function: np.ufunc, odd: bool, limit: float, degree: int) -> l
     series = np.polynomial.Chebyshev.interpolate(
         lambda square: function(np.sqrt(square)) / np.sqrt(square) ** odd, degree, (0, limit**2)
     )
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return [float(c.real) for c in series.convert(kind=np.polynomial.Polynomial).coef]
 
 
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(10)]

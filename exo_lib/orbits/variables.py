@@ -63,7 +63,7 @@ def describe_variables(names: list[str], labels: Mapping[str, list[Any]]) -> dic
 
 def to_values(variables: Mapping[str, np.ndarray], rows: Any) -> dict[Key, np.ndarray]:
     """Return the parameters of some draws, from variables of shape ``(chain, draw, ...)``."""
-    values = {}
+    values: dict[Key, np.ndarray] = {}
     for name in KINDS.keys() & variables.keys() - ({"mtot"} if "m0" in variables else set()):
         array = variables[name]
         columns = array.reshape(array.shape[0] * array.shape[1], -1)[rows].T

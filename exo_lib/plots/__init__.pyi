@@ -17,4 +17,8 @@ from .series import phase_plot as phase_plot
 from .series import proper_motion_plot as proper_motion_plot
 from .series import star_velocity_plot as star_velocity_plot
 from .sky import sky_plot as sky_plot
+from .spectra import fit_figures as fit_figures
+from .spectra import plot_bands as plot_bands
+from .spectra import plot_spectra as plot_spectra
+from .spectra import plot_spread as plot_spread
 from .style import use_style as use_style

@@ -19,11 +19,11 @@ _Z95 = 1.96
 
 def fit_figures(model: Surrogate) -> dict[str, Figure]:
     """Return the figures that ``exo-lib spectra fit`` saves, by file stem."""
-    figures = {}
+    figures: dict[str, Figure] = {}
     if model.kind == "gp":
         from exo_lib.plots.emulator import emulator_figures
 
-        figures |= emulator_figures(model)
+        figures |= emulator_figures(model)  # type: ignore[arg-type]
     if len(model.table.parameters) == 1:
         bins = range(len(model.table.bins))
         for page, first in enumerate(bins[::_PANELS], 1):
@@ -123,4 +123,5 @@ def plot_spectra(model: Surrogate, points: Any) -> Figure:
 def _sweep(model: Surrogate) -> np.ndarray:
     if len(model.table.parameters) != 1:
         raise InputError("This figure needs a model of one parameter. Leave out --plot.")
-    return np.union1d(np.linspace(*model.table.bounds[0], 401), model.table.x[:, 0])
+    low, high = model.table.bounds[0]
+    return np.union1d(np.linspace(low, high, 401), model.table.x[:, 0])

@@ -32,9 +32,8 @@ def bin_spectra(parameters: Any, spectra: Iterable[Any], edges: ArrayLike) -> pd
             f"There are {len(spectra)} spectra and {len(table)} rows of parameters. "
             "Give one row for each spectrum."
         )
-    binned = np.array(
-        [_average(*_columns(s, edges, f"Spectrum {i + 1}"), edges) for i, s in enumerate(spectra)]
-    )
+    columns = (_columns(each, edges, f"Spectrum {i + 1}") for i, each in enumerate(spectra))
+    binned = np.array([_average(x, y, error, edges) for x, y, error in columns])
     labels = _labels(np.sqrt(edges[:-1] * edges[1:]))
     heights, errors = (
         pd.DataFrame(binned[:, i], columns=[f"{prefix}_{label}" for label in labels])

@@ -139,7 +139,7 @@ def _simulate(
     tasks = {number: (run.parameters,) for number, run in runs.items()}
     known = journal.finished[0].spectrum if journal.finished else earlier
     bins = {name for name in known if name.startswith("bin_")}  # type: ignore[union-attr]
-    outcomes = run_tasks(simulate, tasks, client=client)
+    outcomes = run_tasks(simulate.__call__, tasks, client=client)
     for number, outcome in tqdm(outcomes, "Simulating", len(runs), False, disable=not progress):
         run = runs[number]
         try:

@@ -90,7 +90,8 @@ class Prior(NamedTuple):
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Return allowed points of the cube, ``(free, count)``."""
-        prior, found = Prior(*map(np.asarray, self)), []
+        prior = Prior(*map(np.asarray, self))
+        found: list[np.ndarray] = []
         while sum(part.shape[1] for part in found) < count:
             unit = rng.random((prior.dimension, max(count, 4096)))
             found.append(unit[:, prior(unit)[1]])

@@ -26,7 +26,8 @@ def merge_repeats(table: Simulations, noise: float | None = None) -> Simulations
     _, first, group = np.unique(table.x, axis=0, return_index=True, return_inverse=True)
     floor = RELATIVE_NOISE * table.scale if noise is None else np.full(len(table.bins), noise)
     y, sd = table.y.copy(), table.sd.copy()
-    repeated, conflicting = [], []
+    repeated: list = []
+    conflicting: list = []
     for label in np.flatnonzero(np.bincount(group) > 1):
         members = np.flatnonzero(group == label)
         distinct = np.unique(np.hstack([y[members], sd[members]]), axis=0)

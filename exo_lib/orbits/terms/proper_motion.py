@@ -83,7 +83,7 @@ def _averaging(epochs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return dates, and the ``(date, motion, axis)`` weights that turn offsets into motions."""
     dates, weights = np.empty((2, _NODES)), np.zeros((2, _NODES, 3, 2))
     for mission, axis in np.ndindex(2, 2):
-        dates[mission], density = _scans(MISSIONS[mission], epochs[mission, axis])
+        dates[mission], density = _scans(MISSIONS[mission], float(epochs[mission, axis]))
         lag = dates[mission] - density @ dates[mission]
         slope = density * lag / (density @ lag**2)
         position = density + slope * (epochs[mission, axis] - density @ dates[mission])

@@ -126,7 +126,7 @@ def choose_layout(unit: np.ndarray, z: np.ndarray, wavelengths: np.ndarray) -> L
     from scipy.cluster import hierarchy
 
     order = np.argsort(wavelengths)
-    order = order[z.any(axis=0)[order]] if z.any() else order[:1]
+    order = order[z[:, order].any(axis=0)] if z.any() else order[:1]
     size = -(-len(order) // MAX_GROUPS)
     if size > 1:
         tree = hierarchy.linkage(z.T[order], "ward", optimal_ordering=True)

@@ -81,7 +81,8 @@ def _tiles(size: int) -> Iterator[tuple[slice, slice]]:
 
 @compiled
 def _covariance(p: jax.Array, q: jax.Array, log_amplitude: jax.Array) -> jax.Array:
-    return 1 + sum(matern(*term)[0] for term in zip(p, q, log_amplitude, strict=True))
+    terms = (matern(*term)[0] for term in zip(p, q, log_amplitude, strict=True))
+    return jax.numpy.asarray(1 + sum(terms))
 
 
 @compiled

@@ -1,6 +1,5 @@
 """The fitted processes as a JAX pytree, which predicts."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -95,7 +94,7 @@ class Predictor(NamedTuple):
     """
 
     inputs: Inputs
-    core: Callable[[jax.Array], tuple[jax.Array, jax.Array]]
+    core: Any
     section: Array
     scales: Array
     gaps: Gaps

@@ -42,7 +42,7 @@ class State(NamedTuple):
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Name every array, as in ``kernels.log_slopes``."""
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, part in self._asdict().items():
             if isinstance(part, tuple):
                 arrays |= {f"{name}.{key}": value for key, value in part._asdict().items()}  # type: ignore[attr-defined]
@@ -54,7 +54,7 @@ class State(NamedTuple):
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "State":
         """Undo `to_arrays`."""
         return cls(
-            **{
+            **{  # type: ignore[arg-type]
                 name: arrays[name]
                 if kind is np.ndarray
                 else kind(*(arrays[f"{name}.{key}"] for key in kind._fields))
