@@ -1,12 +1,16 @@
 """``exo-lib orbit fit``."""
 
 import argparse
+import gc
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
 from exo_lib.cli import options
 from exo_lib.errors import InputError
 from exo_lib.output import check_free, new_folder
+from exo_lib.parallel import ONE_THREAD
 
 
 def register(subparsers: Any) -> None:
@@ -47,8 +51,18 @@ def register(subparsers: Any) -> None:
     parser.set_defaults(run=run)
 
 
+def _tune_process() -> None:
+    """Suit a new process to one brief fit. The libraries read these settings as they load."""
+    if "numpy" not in sys.modules:
+        # Each operation is too small to share out; a hard fit gives its runs a thread each.
+        for name, value in (ONE_THREAD | {"JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}).items():
+            os.environ.setdefault(name, value)
+        gc.set_threshold(200_000)  # imports make many objects and little garbage
+
+
 def run(args: argparse.Namespace) -> int:
     """Fit, save, and print the table."""
+    _tune_process()
     from exo_lib import orbits
 
     check_free(args.out, args.overwrite, folder=True)

@@ -82,8 +82,10 @@ class Run:
     def advance(self, schedule: Schedule) -> Draw:
         """Take ``STEPS`` steps. The draws have steps on their first axis."""
         seed = self.rng.integers(2**32, size=2, dtype=np.uint32)
-        self.state, draws = _stretch(self.target, seed, self.state, schedule)
-        return jax.tree.map(np.asarray, draws)
+        # The state goes back to NumPy too: arrays placed on a device would compile a second time.
+        results = _stretch(self.target, seed, self.state, schedule)
+        self.state, draws = jax.tree.map(np.asarray, results)
+        return draws
 
     def refit(self, points: np.ndarray, components: int) -> None:
         """Fit the global proposal to columns of posterior draws."""

@@ -1,5 +1,6 @@
 """Corner and trace plots of any posterior."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import contourpy
@@ -18,6 +19,7 @@ Draws = Result | Mapping[str, np.ndarray]
 
 MAX_VARIABLES = 40
 _BINS, _MOST_DRAWS = 40, 40_000
+_LABEL_WIDTH = 16  # characters
 _REGIONS = {0.95: "#BFDCEC", 0.68: "#599FCB"}  # the probability inside, and the shade
 _PANEL, _PITCH, _MARGIN = 1.05, 1.1, 0.85  # inches
 
@@ -102,7 +104,10 @@ def _variables(draws: Draws, names: Sequence[str] | None) -> dict[str, np.ndarra
 
 def _label(draws: Draws, name: str) -> str:
     unit = draws.units.get(name.split("[")[0]) if isinstance(draws, Result) else None
-    return literal(f"{name} ({unit})" if unit else name)
+    # Long names break after an underscore or at a space, to stay within one panel.
+    words = f"{name} ({unit})" if unit else name
+    lines = textwrap.wrap(words.replace("_", "_ "), _LABEL_WIDTH, break_long_words=False)
+    return literal("\n".join(lines).replace("_ ", "_"))
 
 
 def _limits(values: np.ndarray, tail: float = 0.004) -> tuple[float, float]:

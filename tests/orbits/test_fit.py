@@ -72,11 +72,11 @@ def test_a_companions_velocities_choose_the_mirror_image(inputs):
 
 def test_every_draw_obeys_the_priors(inputs):
     limits = np.radians([100, 160])
-    priors = {"pan": dist.Uniform(*limits), "ecc": 0.3}
+    priors = {"pan": dist.Uniform(*limits), "plx": 40.0}
     fit = fit_orbit(inputs / "short_arc.csv", ess=1000, priors=priors, **USUAL)
     pan = fit.result.draws["pan"]
     assert fit.converged and limits[0] <= pan.min() < pan.max() <= limits[1]
-    assert (fit.result.draws["ecc"] == 0.3).all()
+    assert (fit.result.draws["plx"] == 40).all()
 
 
 def test_a_joint_fit_finds_the_mass_the_mirror_and_large_offsets(inputs):
