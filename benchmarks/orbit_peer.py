@@ -29,7 +29,8 @@ def mcmc(model: system.System, start: np.ndarray, seconds: float) -> dict:
         if time.process_time() - began > seconds:
             break
     spent, steps = time.process_time() - began, chain.iteration
-    longest = float(np.nanmax(chain.get_autocorr_time(tol=0)))
+    moved = np.ptp(chain.get_chain(), axis=0).all(axis=1)  # a stuck walker has no such time
+    longest = float(emcee.autocorr.integrated_time(chain.get_chain()[:, moved], tol=0).max())
     return {
         "rate": walkers * steps / longest / spent,
         "autocorrelation_time": longest,

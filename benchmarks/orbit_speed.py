@@ -96,10 +96,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--systems", type=Path, default=ROOT / "data" / "orbits" / "systems.csv")
     parser.add_argument("--peer-python", default=sys.executable, help="one that has orbitize!")
-    parser.add_argument("--only", nargs="+", metavar="STEM")
+    parser.add_argument("--only", nargs="+", metavar="STEM", help="time these, and keep the rest")
+    parser.add_argument("--peer-seconds", type=float, default=240, help="for each table")
     args = parser.parse_args()
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    result: dict = {"machine": machine, "tables": {}}
+    result = json.loads(RESULT.read_text()) if args.only and RESULT.exists() else {"tables": {}}
+    result["machine"] = machine
     for _, row in pd.read_csv(args.systems).iterrows():
         row.file, name = args.systems.parent / row.file, Path(row.file).stem
         if name not in (args.only or [name]) or (row.mass_of != "system" and name not in JOINT):
@@ -109,7 +111,7 @@ def main() -> None:
             fit, _ = function(row, 10_000, folder)  # compiles
             most = 60_000 if name in JOINT else 300_000
             short, long = (function(row, ess, folder)[1] for ess in (10_000, most))
-            seconds = 60 if name == HEADLINE else 15 if name in JOINT else 6
+            seconds = args.peer_seconds
             peers = peer(args.peer_python, row, fit, seconds, folder)
             ours = rate(short, long)
             ratios = {f"{kind}_ratio": ours / figures["rate"] for kind, figures in peers.items()}
