@@ -97,7 +97,8 @@ class _Sampler:
             self.evaluations += cost
             if start is not None or known is not None:
                 guesses = points if known is None else np.concatenate([points, known], axis=1)
-                points, cost = explore(rng, self.target, guesses, count, self.deadline)
+                size = max(count, points.shape[1])
+                points, cost = explore(rng, self.target, guesses, size, self.deadline)
                 self.evaluations += cost
             state = first_state(rng, self.target, points, self.components)
             self.runs.append(Run(rng, self.target, state))

@@ -229,11 +229,20 @@ class Search:
         log_base = -0.5 * np.sum(points[3:] ** 2, axis=0)
         return np.where(valid, log_base, -np.inf), np.where(valid, ratio, 0.0)
 
+    @property
+    def bands(self) -> list[tuple[float, float]]:
+        """The ranges of mean motion that are searched one by one."""
+        cuts = TURN / max(self.span, 1) * _BAND ** np.arange(1, 5)
+        cuts = cuts[(cuts > 2 * self.rates[0]) & (cuts < self.rates[1] / 2)]
+        return list(itertools.pairwise([self.rates[0], *cuts, self.rates[1]]))
+
     def _anneal(
         self, rng: np.random.Generator, count: int, deadline: float
     ) -> tuple[dict[str, np.ndarray], int]:
         orbits = self.rates[1] * self.span / TURN
-        trials = 2 * count + int(min(_TRIALS_PER_ORBIT * orbits, _MAX_TRIALS) * count / _CHUNK)
+        trials = 2 * count + int(
+            min(_TRIALS_PER_ORBIT * orbits, _MAX_TRIALS) * (count / _CHUNK) ** 0.5
+        )
         normal = rng.standard_normal((4 if self.sky else 0, trials))
         points = np.concatenate([rng.random((3, trials)), normal])
         points, cost = anneal(rng, self._path, points, count, deadline)
@@ -251,10 +260,7 @@ class Search:
         Each band of frequencies gives an equal share, so that a crowd of short-period aliases
         cannot smother a long period. The exact posterior weighs the bands afterwards.
         """
-        cuts = TURN / max(self.span, 1) * _BAND ** np.arange(1, 5)
-        cuts = cuts[(cuts > 2 * self.rates[0]) & (cuts < self.rates[1] / 2)]
-        bands = itertools.pairwise([self.rates[0], *cuts, self.rates[1]])
-        found = [replace(self, rates=band)._anneal(rng, count, deadline) for band in bands]
+        found = [replace(self, rates=band)._anneal(rng, count, deadline) for band in self.bands]
         band = np.arange(count) % len(found), np.arange(count)
         draws = {k: np.array([part[k] for part, _ in found])[band] for k in found[0][0]}
         return draws, sum(cost for _, cost in found)

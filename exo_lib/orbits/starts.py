@@ -22,6 +22,7 @@ Drawer = Callable[[int, int], Mapping[str, np.ndarray]]
 
 #: The search leaves shorter periods, in days, to the chains.
 _SHORTEST_PERIOD = 0.3
+_POINTS_PER_BAND = 2048
 #: A brown dwarf's share of its system's mass.
 _TYPICAL_SHARE = 0.02
 
@@ -77,6 +78,9 @@ class Guesser:
         self, rng: np.random.Generator, count: int, deadline: float
     ) -> tuple[Guess, int]:
         """Return the draws of the least-squares search, and the evaluations that they cost."""
+        # Dozens of possible orbits can bring many aliases, each of which needs points of its own.
+        if (bands := max(len(search.bands) for search in self.searches)) > 1:
+            count = max(count, bands * _POINTS_PER_BAND)
         guess = self._from_pool(rng.integers(4096, size=count))
         results = [search.run(rng, count, deadline) for search in self.searches]
         if "size" in (first := results[0][0]):
