@@ -95,7 +95,7 @@ class Surrogate(abc.ABC):
         x = read_points(points, self.table)
         variance = self.moments(x)[1] ** 2
         with np.errstate(divide="ignore"):
-            entropy = 0.5 * np.log(2 * np.pi * np.e * variance).sum(axis=1)
+            entropy = 0.5 * (1 + np.log(2 * np.pi * variance)).sum(axis=1)
         totals = pd.DataFrame({"variance": variance.sum(axis=1), "entropy": entropy})
         return pd.concat([self.table.frame(x), totals], axis=1)
 
