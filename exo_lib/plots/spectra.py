@@ -15,6 +15,7 @@ from exo_lib.spectra.surrogate import Surrogate
 
 _PANELS = 24  # in one figure
 _Z95 = 1.96
+_HEIGHT = "Height (the table's units)"
 
 
 def fit_figures(model: Surrogate) -> dict[str, Figure]:
@@ -36,7 +37,10 @@ def fit_figures(model: Surrogate) -> dict[str, Figure]:
 
 @styled
 def plot_bands(
-    model: Surrogate, truth: pd.DataFrame | None = None, bins: Sequence[int] | None = None
+    model: Surrogate,
+    truth: pd.DataFrame | None = None,
+    bins: Sequence[int] | None = None,
+    label: str = _HEIGHT,
 ) -> Figure:
     """Draw each bin's mean and 95% band over its runs.
 
@@ -44,6 +48,7 @@ def plot_bands(
         model: A surrogate of one parameter.
         truth: A finer table to draw for comparison.
         bins: Indices of the bins to draw; all by default.
+        label: What the heights are, with their unit.
     """
     table, x = model.table, _sweep(model)
     bins = range(len(table.bins)) if bins is None else bins
@@ -64,7 +69,7 @@ def plot_bands(
         axes.set_title(f"bin_{table.bins[b]}", size=9)
         axes.locator_params(nbins=4)
     figure.supxlabel(literal(table.parameters[0]), size=10)
-    figure.supylabel("Height (the table's units)", size=10)
+    figure.supylabel(literal(label), size=10)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
@@ -94,7 +99,7 @@ def plot_spread(model: Surrogate, picks: Any = None) -> Figure:
 
 
 @styled
-def plot_spectra(model: Surrogate, points: Any) -> Figure:
+def plot_spectra(model: Surrogate, points: Any, label: str = _HEIGHT) -> Figure:
     """Draw the predicted spectrum, with 95% intervals, at up to seven of the first ``points``."""
     table = model.table
     everywhere = read_points(points, table)
@@ -113,7 +118,7 @@ def plot_spectra(model: Surrogate, points: Any) -> Figure:
             capsize=2,
             label=literal(named) if len(table.parameters) <= 2 else f"Row {row + 1}",
         )
-    axes.set(xlabel="Wavelength (micron)", ylabel="Height (the table's units)")
+    axes.set(xlabel="Wavelength (µm)", ylabel=literal(label))
     shown = f": the first {len(x)} of {len(everywhere)}" if len(everywhere) > len(x) else ""
     axes.set_title(f"Prediction and 95% interval{shown}", size=10)
     figure.legend(loc="outside lower center", ncols=2)

@@ -74,8 +74,8 @@ for ecc, line in zip((0.1, 0.6, 0.99, 1.0), ("-", "--", "-.", ":"), strict=True)
     worst[ecc] = error.max()
     left.plot(mean, exact, line, label=f"e = {ecc}")
     right.loglog(mean, np.maximum(error, 1e-16), line, linewidth=1)
-left.set(xlabel="mean anomaly (rad)", ylabel="eccentric anomaly (rad)")
-right.set(xlabel="mean anomaly (rad)", ylabel="difference from SciPy")
+left.set(xlabel="Mean anomaly (rad)", ylabel="Eccentric anomaly (rad)")
+right.set(xlabel="Mean anomaly (rad)", ylabel="Difference from SciPy")
 left.legend()
 figure
 
@@ -135,9 +135,9 @@ for label, elements, marker, line in ("orbit", example, "o", "-"), ("mirror", mi
     left.plot(east[::8], north[::8], marker, markersize=6)
     right.plot(mjd_to_year(epochs), away * AU_PER_DAY, line, label=label)
 left.plot(0, 0, "*", color=BLACK, markersize=10)
-left.set(xlabel="east (au)", ylabel="north (au)", aspect="equal")
+left.set(xlabel="East (au)", ylabel="North (au)", aspect="equal")
 left.invert_xaxis()
-right.set(xlabel="year", ylabel="radial velocity (km/s)")
+right.set(xlabel="Year", ylabel="Radial velocity (km/s)")
 right.legend()
 figure
 
@@ -190,9 +190,9 @@ pairs = [
     ("log₁₀ a (au)", np.log10(drawn.sma), "e", drawn.ecc),
     ("Ω (deg)", np.degrees(drawn.pan), "i (deg)", np.degrees(drawn.inc)),
     ("ω (deg)", np.degrees(drawn.aop), "τ", drawn.tau),
-    ("east (mas)", on_sky[0], "north (mas)", on_sky[1]),
-    ("eastward (mas/yr)", on_sky[3] * 365.25, "northward (mas/yr)", on_sky[4] * 365.25),
-    ("away (au)", state[2], "receding (km/s)", state[5] * AU_PER_DAY),
+    ("East (mas)", on_sky[0], "North (mas)", on_sky[1]),
+    ("Eastward (mas/yr)", on_sky[3] * 365.25, "Northward (mas/yr)", on_sky[4] * 365.25),
+    ("Away (au)", state[2], "Receding (km/s)", state[5] * AU_PER_DAY),
 ]
 figure = new_figure(8, 5)
 for index, (x_label, x, y_label, y) in enumerate(pairs):
@@ -246,22 +246,24 @@ pd.Series(shares).to_frame(f"orbits with χ² below {limit:.0f}")
 #
 # ## Exercises
 #
-# 1. Check the Jacobian at the example orbit, by differentiating the library's model.
+# **1.** Check the Jacobian at the example orbit, by differentiating the library's model.
 #
-# ```{dropdown} Solution
-#     def six(elements):
-#         return jax.numpy.array(library_state(Elements(*elements), mass, TAU_EPOCH)).ravel()
+# ````{dropdown} Solution
+# ```python
+# def six(elements):
+#     return jax.numpy.array(library_state(Elements(*elements), mass, TAU_EPOCH)).ravel()
 #
-#     steps = 1e-6 * np.eye(6)
-#     slopes = [(six(np.array(example) + h) - six(np.array(example) - h)) / 2e-6 for h in steps]
-#     gravity = (2 * np.pi / PERIOD_DAYS) ** 2
-#     a, e, i = example[:3]
-#     print(abs(np.linalg.det(slopes)), np.pi * (gravity * mass) ** 1.5 * a**0.5 * e * np.sin(i))
-#
-# The extra $2\pi$ is there because we varied $\tau$ and not $\mathcal M$.
+# steps = 1e-6 * np.eye(6)
+# slopes = [(six(np.array(example) + h) - six(np.array(example) - h)) / 2e-6 for h in steps]
+# gravity = (2 * np.pi / PERIOD_DAYS) ** 2
+# a, e, i = example[:3]
+# print(abs(np.linalg.det(slopes)), np.pi * (gravity * mass) ** 1.5 * a**0.5 * e * np.sin(i))
 # ```
 #
-# 2. How precise must one radial velocity of GJ 504 b be to choose between the mirror images?
+# The extra $2\pi$ is there because we varied $\tau$ and not $\mathcal M$.
+# ````
+#
+# **2.** How precise must one radial velocity of GJ 504 b be to choose between the mirror images?
 #
 # ```{dropdown} Solution
 # The two differ by twice the speed along the line of sight, so look at

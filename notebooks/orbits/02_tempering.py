@@ -37,10 +37,10 @@ rng = np.random.default_rng(0)
 # %% [markdown]
 # ## Warm-up: two modes, by hand
 #
-# The prior is uniform from −10 to 10. The likelihood has a narrow mode and a broad one, with known
+# The prior of one parameter $\theta$ is uniform from −10 to 10. The likelihood has a narrow mode and a broad one, with known
 # weights. Tempering raises the likelihood to a power $\beta$ between 0 and 1:
 #
-# $$p_\beta(x) \propto p(x)\,L(x)^\beta.$$
+# $$p_\beta(\theta) \propto p(\theta)\,L(\theta)^\beta.$$
 #
 # At $\beta = 1$ this is the posterior. As $\beta$ falls, the valley between the modes fills in.
 
@@ -48,14 +48,14 @@ rng = np.random.default_rng(0)
 WEIGHTS, CENTRES, WIDTHS = np.array([0.3, 0.7]), np.array([-5.0, 4.0]), np.array([0.2, 0.5])
 
 
-def log_likelihood(x, xp=np):
-    terms = np.log(WEIGHTS / WIDTHS) - 0.5 * ((x[..., None] - CENTRES) / WIDTHS) ** 2
+def log_likelihood(theta, xp=np):
+    terms = np.log(WEIGHTS / WIDTHS) - 0.5 * ((theta[..., None] - CENTRES) / WIDTHS) ** 2
     return xp.logaddexp(terms[..., 0], terms[..., 1])
 
 
 grid = np.linspace(-10, 10, 1001)
 figure = new_figure(6.4, 3)
-panel = figure.add_subplot(xlabel="x", ylabel="relative density")
+panel = figure.add_subplot(xlabel="θ", ylabel="Relative density")
 for beta, line in zip((1, 0.1, 0.01, 0.001), ("-", "--", "-.", ":"), strict=True):
     density = np.exp(beta * log_likelihood(grid))
     panel.plot(grid, density / density.max(), line, label=f"β = {beta}")
@@ -64,11 +64,11 @@ figure
 
 # %% [markdown]
 # We keep one state on each rung of a ladder of $\beta$. A step has two parts. Each state proposes a
-# move from $x$ to $x'$, which Metropolis's rule accepts with probability
-# $\min\{1, p_\beta(x') / p_\beta(x)\}$. Then neighbouring rungs $j$ and $k$ offer to swap states,
+# move from $\theta$ to $\theta'$, which Metropolis's rule accepts with probability
+# $\min\{1, p_\beta(\theta') / p_\beta(\theta)\}$. Then neighbouring rungs $j$ and $k$ offer to swap states,
 # and do so with probability
 #
-# $$\min\left\{1, \left(\frac{L(x_k)}{L(x_j)}\right)^{\beta_j - \beta_k}\right\}.$$
+# $$\min\left\{1, \left(\frac{L(\theta_k)}{L(\theta_j)}\right)^{\beta_j - \beta_k}\right\}.$$
 #
 # Both parts leave every rung's distribution as it is. Hot states cross the valley, and swaps hand
 # them down. We keep only the cold rung. One whole ladder is a *walker*; we make four *runs* of 32
@@ -79,18 +79,18 @@ figure
 def temper(betas, starts, steps=3000, walkers=32):
     """Return the cold rung's second half, as (run, step, walker)."""
     betas = np.array(betas)[:, None, None]
-    x = np.zeros((len(betas), len(starts), walkers)) + np.array(starts)[:, None]
+    theta = np.zeros((len(betas), len(starts), walkers)) + np.array(starts)[:, None]
     cold = []
     for step in range(steps):
-        offer = x + rng.normal(size=x.shape) * 0.7 / np.sqrt(betas)
-        gain = betas * (log_likelihood(offer) - log_likelihood(x))
-        x = np.where((abs(offer) < 10) & (np.log(rng.random(x.shape)) < gain), offer, x)
+        offer = theta + rng.normal(size=theta.shape) * 0.7 / np.sqrt(betas)
+        gain = betas * (log_likelihood(offer) - log_likelihood(theta))
+        theta = np.where((abs(offer) < 10) & (np.log(rng.random(theta.shape)) < gain), offer, theta)
 
         j = np.arange(step % 2, len(betas) - 1, 2)  # even pairs, then odd ones
-        gain = (betas[j] - betas[j + 1]) * (log_likelihood(x[j + 1]) - log_likelihood(x[j]))
+        gain = (betas[j] - betas[j + 1]) * (log_likelihood(theta[j + 1]) - log_likelihood(theta[j]))
         swap = np.log(rng.random(gain.shape)) < gain
-        x[j], x[j + 1] = np.where(swap, x[j + 1], x[j]), np.where(swap, x[j], x[j + 1])
-        cold.append(x[0].copy())
+        theta[j], theta[j + 1] = np.where(swap, [theta[j + 1], theta[j]], [theta[j], theta[j + 1]])
+        cold.append(theta[0].copy())
     return np.stack(cold[steps // 2 :], axis=1)
 
 
@@ -105,8 +105,8 @@ trials = {
 figure = new_figure(8, 2.8)
 for panel, name in zip(figure.subplots(1, 3, sharey=True), trials, strict=True):
     panel.plot(trials[name][:, :400, 0].T, ".", markersize=1.5)
-    panel.set(title=name, xlabel="step")
-figure.axes[0].set_ylabel("x")
+    panel.set(title=name, xlabel="Step")
+figure.axes[0].set_ylabel("θ")
 figure
 
 # %% [markdown]
@@ -157,7 +157,7 @@ pd.DataFrame([judge(draws) for draws in trials.values()], list(trials)).round(3)
 # warm-up. Local steps take the posterior's shape. And there is a *global* move: a fresh point from
 # a mixture $q$ of Student-t densities fitted to earlier draws, accepted with probability
 #
-# $$\min\left\{1, \frac{p(x')\,L(x')\,/\,q(x')}{p(x)\,L(x)\,/\,q(x)}\right\}.$$
+# $$\min\left\{1, \frac{p(\theta')\,L(\theta')\,/\,q(\theta')}{p(\theta)\,L(\theta)\,/\,q(\theta)}\right\}.$$
 #
 # Where $q$ is close to the posterior, nearly every such move succeeds, and gives a draw that owes
 # nothing to the last. That is the source of the speed. Where $q$ is poor, the rule above still
@@ -166,8 +166,8 @@ pd.DataFrame([judge(draws) for draws in trials.values()], list(trials)).round(3)
 
 # %%
 def model():
-    x = numpyro.sample("x", dist.Uniform(-10, 10))
-    numpyro.factor("likelihood", log_likelihood(x, jnp))
+    theta = numpyro.sample("theta", dist.Uniform(-10, 10))
+    numpyro.factor("likelihood", log_likelihood(theta, jnp))
 
 
 mcmc = MCMC(
@@ -177,12 +177,12 @@ mcmc = MCMC(
     progress_bar=False,
 )
 mcmc.run(random.key(0))
-draws = np.asarray(mcmc.get_samples()["x"])
+draws = np.asarray(mcmc.get_samples()["theta"])
 print(f"The left mode's weight is {np.mean(draws < 0):.3f}, and should be {WEIGHTS[0]}.")
 
 # %% mystnb={"figure": {"caption": "Both tempered samplers against the exact posterior."}, "image": {"alt": "Two histograms that both follow the exact curve with its narrow and its broad peak."}}
 figure = new_figure(6.4, 3)
-panel = figure.add_subplot(xlabel="x", ylabel="density", xlim=(-7, 7))
+panel = figure.add_subplot(xlabel="θ", ylabel="Density", xlim=(-7, 7))
 edges = np.linspace(-7, 7, 141)
 panel.hist(draws, edges, density=True, color=BLUE, alpha=0.5, label="the library's kernel")
 by_hand = np.histogram(trials["tempered, one start"], edges, density=True)[0]
@@ -215,7 +215,7 @@ plots.astrometry_plot(fit)
 plots.orbit_corner_plot(fit)
 
 # %% [markdown]
-# The fit above also printed the log evidence, $\ln \int p(x)\,L(x)\,dx$. It comes free: the global
+# The fit above also printed the log evidence, $\ln \int p(\theta)\,L(\theta)\,d\theta$. It comes free: the global
 # move's ratios $pL/q$ are importance weights, which bridge sampling (Meng and Wong 1996) turns into
 # an estimate with an error.
 #
@@ -233,7 +233,7 @@ for name in "sma", "ecc", "inc", "plx", "mtot":
 # %% [markdown]
 # ## Exercises
 #
-# 1. Temper with only two rungs, 1 and 0.5. Is the answer right, and do the diagnostics say?
+# **1.** Temper with only two rungs, 1 and 0.5. Is the answer right, and do the diagnostics say?
 #
 # ```{dropdown} Solution
 # Run `judge(temper([1.0, 0.5], scattered))`. The hot rung is too cold to cross the valley, so each
@@ -241,17 +241,19 @@ for name in "sma", "ecc", "inc", "plx", "mtot":
 # enough to roam the prior.
 # ```
 #
-# 2. Lay the walkers of the first trial side by side as one long chain, step after step, and give it
-#    to `numpyro.diagnostics.effective_sample_size`. Then shuffle the walkers at each step. Why are
-#    both figures so much larger than ours?
+# **2.** Lay the walkers of the first trial side by side as one long chain, step after step, and give it
+# to `numpyro.diagnostics.effective_sample_size`. Then shuffle the walkers at each step. Why are
+# both figures so much larger than ours?
 #
-# ```{dropdown} Solution
-#     from numpyro.diagnostics import effective_sample_size
+# ````{dropdown} Solution
+# ```python
+# from numpyro.diagnostics import effective_sample_size
 #
-#     steps = trials["one rung, scattered starts"].swapaxes(0, 1).reshape(1500, -1)
-#     for chain in steps, rng.permuted(steps, axis=1):
-#         print(effective_sample_size(chain.reshape(1, -1)))
+# steps = trials["one rung, scattered starts"].swapaxes(0, 1).reshape(1500, -1)
+# for chain in steps, rng.permuted(steps, axis=1):
+#     print(effective_sample_size(chain.reshape(1, -1)))
+# ```
 #
 # Neighbours in either chain come from different walkers and look independent, although no
 # walker has ever changed its mode. An ensemble must not be passed off as a chain.
-# ```
+# ````

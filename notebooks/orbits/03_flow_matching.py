@@ -66,9 +66,10 @@ for label, field in fields.items():
 #
 # ## The problem: a ring
 #
-# A companion lies at $\theta = (x, y)$, with a standard normal prior. We measure its separation
-# well and its $x$ badly. The sign of $y$ stays unknown, so the posterior has two curved modes, much
-# as an orbit has two mirror solutions.
+# A companion lies at $\theta = (\text{east}, \text{north})$, in arbitrary units, with a standard
+# normal prior. The data $x$ are its separation, measured well, and its offset east, measured badly.
+# The sign of north stays unknown, so the posterior has two curved modes, much as an orbit has two
+# mirror solutions.
 
 # %%
 ERRORS = np.array([0.15, 0.5])
@@ -156,8 +157,8 @@ figure = new_figure(8, 2.6)
 panels = figure.subplots(1, 4, sharex=True, sharey=True)
 for panel, time, points in zip(panels, times, paths.swapaxes(0, 1), strict=True):
     panel.plot(*points.T, ".", color=BLUE, markersize=1.5, alpha=0.5)
-    panel.set(title=f"t = {time}", xlabel="x", xlim=(-2.5, 2.5), ylim=(-2.5, 2.5), aspect=1)
-panels[0].set_ylabel("y")
+    panel.set(title=f"t = {time}", xlabel="East", xlim=(-2.5, 2.5), ylim=(-2.5, 2.5), aspect=1)
+panels[0].set_ylabel("North")
 panels[-1].contour(axis, axis, exact / exact.max(), [0.05, 0.5], colors=BLACK, linewidths=0.7)
 figure
 
@@ -169,9 +170,9 @@ figure
 #
 # A flow also has a density. Where the field diverges, the draws thin out:
 #
-# $$\log q(\theta_1 \mid x) = \log \mathcal N(\theta_0; 0, I) - \int_0^1 \nabla \cdot v_{t,x}\,dt.$$
+# $$\ln q(\theta_1 \mid x) = \ln \mathcal N(\theta_0; 0, I) - \int_0^1 \nabla \cdot v_{t,x}\,dt.$$
 
-# %% mystnb={"figure": {"caption": "The exact posterior density, the flow's, and both along the line x = 0.4."}, "image": {"alt": "Two nearly equal maps of a pair of arcs, and a cut through them in which the flow's two peaks follow the exact ones."}}
+# %% mystnb={"figure": {"caption": "The exact posterior density, the flow's, and both along the line east = 0.4."}, "image": {"alt": "Two nearly equal maps of a pair of arcs, and a cut through them in which the flow's two peaks follow the exact ones."}}
 flow, _ = train_flow(
     Flow(2, 2, width=32, depth=2), parameters, data, steps=3000, learning_rate=0.01
 )
@@ -186,9 +187,9 @@ for panel, values, label, color in zip(
     maps, (exact, density), ("exact", "flow"), (BLACK, ORANGE), strict=True
 ):
     panel.pcolormesh(axis, axis, values, vmin=0, vmax=exact.max())
-    panel.set(title=label, xlabel="x", ylabel="y", aspect=1)
+    panel.set(title=label, xlabel="East", ylabel="North", aspect=1)
     cut.plot(axis, values[:, column], color=color, label=label)
-cut.set(xlabel="y", ylabel="density")
+cut.set(xlabel="North", ylabel="Density")
 cut.legend(loc="upper center")
 figure
 
@@ -198,8 +199,8 @@ figure
 #
 # ## Exercises
 #
-# 1. The flow has never been shown `observed`. Use it, without training again, for a separation of
-#    0.5, and then of 8. Which answer can be trusted?
+# **1.** The flow has never been shown `observed`. Use it, without training again, for a separation of
+# 0.5, and then of 8. Which answer can be trusted?
 #
 # ```{dropdown} Solution
 # `np.linalg.norm(flow.draw([0.5, 0.4], 2000), axis=1).mean()` is near the measured separation. At 8
@@ -207,20 +208,22 @@ figure
 # network is extrapolating, and gives no sign of it.
 # ```
 #
-# 2. Correct the flow with importance weights, and estimate the share of its draws that count.
+# **2.** Correct the flow with importance weights, and estimate the share of its draws that count.
 #
-# ```{dropdown} Solution
+# ````{dropdown} Solution
 # Weigh each draw by prior times likelihood over the flow's density.
 #
-#     draws = flow.draw(observed, 4000, steps=24)
-#     log_p = -0.5 * (draws**2 + ((predict(draws) - observed) / ERRORS) ** 2).sum(axis=1)
-#     weights = np.exp(log_p - flow.log_density(draws, observed))
-#     print(weights.mean() ** 2 / (weights**2).mean())
-#
-# Weights cannot restore a mode that the flow never visits.
+# ```python
+# draws = flow.draw(observed, 4000, steps=24)
+# log_p = -0.5 * (draws**2 + ((predict(draws) - observed) / ERRORS) ** 2).sum(axis=1)
+# weights = np.exp(log_p - flow.log_density(draws, observed))
+# print(weights.mean() ** 2 / (weights**2).mean())
 # ```
 #
-# 3. Find the best field when the posterior is itself the standard normal. Is it zero?
+# Weights cannot restore a mode that the flow never visits.
+# ````
+#
+# **3.** Find the best field when the posterior is itself the standard normal. Is it zero?
 #
 # ```{dropdown} Solution
 # No. $\theta_t$ has variance $t^2 + (1-t)^2$, and its covariance with $\theta_1 - \theta_0$ is

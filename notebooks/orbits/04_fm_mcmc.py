@@ -40,10 +40,10 @@ print(f"{len(positions)} positions over {np.ptp(positions.epoch) / 365.25:.1f} y
 # %% [markdown]
 # ## Warm-up: the model
 #
-# The posterior is $p(\theta \mid x) \propto p(\theta)\,p(x \mid \theta)$, with independent Gaussian
+# The posterior is $p(\theta \mid x) \propto p(\theta)\,L(\theta)$, with independent Gaussian
 # errors on each separation $\rho$ and position angle $\phi$:
 #
-# $$p(x \mid \theta) = \prod_k
+# $$L(\theta) = p(x \mid \theta) = \prod_k
 #   \mathcal N\big(\rho_k - \rho(t_k; \theta);\ 0, \sigma_{\rho,k}^2\big)\,
 #   \mathcal N\big(\phi_k - \phi(t_k; \theta);\ 0, \sigma_{\phi,k}^2\big),$$
 #
@@ -162,11 +162,11 @@ for draws in stages.values():
     draws["chi2"] = np.sum((np.asarray(misses) / positions.error) ** 2, axis=(1, 2))
 
 PANELS = {
-    "sma": ("semi-major axis (au)", np.linspace(6, 16, 51)),
-    "ecc": ("eccentricity", np.linspace(0, 0.5, 51)),
-    "inc": ("inclination (deg)", np.linspace(86, 92, 61)),
-    "pan": ("node (deg)", np.linspace(27, 35, 81)),
-    "mtot": ("total mass (M☉)", np.linspace(1.55, 1.95, 33)),
+    "sma": ("Semi-major axis (au)", np.linspace(6, 16, 51)),
+    "ecc": ("Eccentricity", np.linspace(0, 0.5, 51)),
+    "inc": ("Inclination (deg)", np.linspace(86, 92, 61)),
+    "pan": ("Node (deg)", np.linspace(27, 35, 81)),
+    "mtot": ("Total mass (M☉)", np.linspace(1.55, 1.95, 33)),
     "chi2": ("χ²", np.geomspace(10, 1e7, 61)),
 }
 figure = new_figure(8, 4.6)
@@ -206,20 +206,22 @@ print("The paper's FM-MCMC has -133.0 and -129.6.")
 #
 # ## Exercises
 #
-# 1. Spoil the flow by adding 3 au to its semi-major axes, and refine again. What changes?
+# **1.** Spoil the flow by adding 3 au to its semi-major axes, and refine again. What changes?
 #
 # ```{dropdown} Solution
 # Pass `start=to_start(rough | {"sma": rough["sma"] + 3})`. Annealing takes more
 # stages, and the table is the same within its Monte Carlo error.
 # ```
 #
-# 2. Suppose that the box held only the flow's central 68% in each parameter. How much of the
-#    posterior would it cut off?
+# **2.** Suppose that the box held only the flow's central 68% in each parameter. How much of the
+# posterior would it cut off?
 #
-# ```{dropdown} Solution
-#     box = {name: np.quantile(rough[name], [0.16, 0.84]) for name in PRIORS}
-#     inside = [(low < refined[n]) & (refined[n] < high) for n, (low, high) in box.items()]
-#     print(1 - np.all(inside, axis=0).mean())
+# ````{dropdown} Solution
+# ```python
+# box = {name: np.quantile(rough[name], [0.16, 0.84]) for name in PRIORS}
+# inside = [(low < refined[n]) & (refined[n] < high) for n, (low, high) in box.items()]
+# print(1 - np.all(inside, axis=0).mean())
+# ```
 #
 # A wider box cuts off less, but only the exact posterior can say how wide is enough.
-# ```
+# ````

@@ -44,8 +44,8 @@ def stored(name):
 # %% [markdown]
 # ## Warm-up: what the network need not learn
 #
-# **Units.** Take the weighted mean separation $s$ as the unit of length, and count time from the
-# weighted mean epoch in units of $\sqrt{s^3 / GM}$. A log-uniform prior on the semi-major axis has
+# **Units.** Take the weighted mean separation $\bar\rho$ as the unit of length, and count time from the
+# weighted mean epoch in units of $\sqrt{\bar\rho^3 / GM}$. A log-uniform prior on the semi-major axis has
 # no scale of its own, so tables that agree in these units have the same posterior.
 #
 # **The fit.** Near its best orbit, a table of any length acts through that orbit and its
@@ -95,7 +95,7 @@ print(f"The disguise changes them by at most {np.abs(plain - disguised).max():.2
 
 # %% mystnb={"figure": {"caption": "Cumulative distributions from the flow alone, which is approximate, from Gaussian scatter about the least-squares fit, and from the exact posterior."}, "image": {"alt": "Nine panels of rising curves for three systems. The flow follows the exact curves for GJ 504 b and HIP 65426 b, and departs from them for beta Pic c."}}
 LEVELS = np.linspace(0.005, 0.995, 199)
-LABELS = {"sma": "semi-major axis (au)", "ecc": "eccentricity", "inc": "inclination (deg)"}
+LABELS = {"sma": "Semi-major axis (au)", "ecc": "Eccentricity", "inc": "Inclination (deg)"}
 SYSTEMS = {"GJ504": "GJ 504 b", "HIP65426b": "HIP 65426 b", "betaPic_c": "β Pic c"}
 
 figure = new_figure(8, 6)
@@ -113,7 +113,7 @@ for row, (system, title) in zip(grid, SYSTEMS.items(), strict=True):
         fitted = scale * np.quantile(scatter[name], LEVELS)
         panel.plot(fitted, LEVELS, ":", color=ORANGE, label="least squares")
         panel.set(xlabel=label, xlim=(exact[0] - 0.1 * np.ptp(exact[:-10]), exact[-4]))
-    row[0].set_ylabel(f"{title}\nprobability below")
+    row[0].set_ylabel(f"{title}\nProbability below")
 figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 figure
 
@@ -162,8 +162,8 @@ for panel, (title, run) in zip(figure.subplots(1, 2, sharey=True), runs.items(),
     for (name, ranks), (line, color) in zip(run["ranks"].items(), styles, strict=True):
         panel.plot(np.sort(ranks), np.arange(count) / count, line, color=color, lw=1, label=name)
     panel.set(xlim=ends, ylim=ends, aspect=1, title=f"{title}, {count} systems")
-    panel.set_xlabel("share of the posterior below the truth")
-figure.axes[0].set_ylabel("share of systems")
+    panel.set_xlabel("Share of the posterior below the truth")
+figure.axes[0].set_ylabel("Share of systems")
 figure.legend(*panel.get_legend_handles_labels(), loc="outside right center")
 figure
 
@@ -182,7 +182,7 @@ print(f"Refined fits that did not converge, and are included: {run['unconverged'
 # ## Beside plain neural posterior estimation
 #
 # Neural posterior estimation (NPE) trains a density $q$ directly, by minimising
-# $-\mathbb E \log q(\theta \mid x)$. Ours is a mixture of ten Gaussians whose weights, means and
+# $-\mathbb E \ln q(\theta \mid x)$. Ours is a mixture of ten Gaussians whose weights, means and
 # covariances a network predicts. `python -m benchmarks.flow_npe` trains it and a fresh flow of like
 # size on the same simulations and features, for the same steps. Both train for much less time than
 # the shipped flow did.
@@ -213,17 +213,19 @@ pd.DataFrame(rows)
 #
 # ## Exercises
 #
-# 1. Keep only the first three rows of β Pic b. How wide is the flow's semi-major axis now, and did
-#    the network need any change?
+# **1.** Keep only the first three rows of β Pic b. How wide is the flow's semi-major axis now, and did
+# the network need any change?
 #
-# ```{dropdown} Solution
-#     draws = draw_orbits(positions.select(np.arange(3)), mass, parallax, count=4000)
-#     print(np.quantile(draws["sma"], [0.16, 0.5, 0.84]))
-#
-# None: the network sees a fit and its covariance, whatever the number of rows.
+# ````{dropdown} Solution
+# ```python
+# draws = draw_orbits(positions.select(np.arange(3)), mass, parallax, count=4000)
+# print(np.quantile(draws["sma"], [0.16, 0.5, 0.84]))
 # ```
 #
-# 2. Show that a "posterior" that ignores the data has a perfect P-P plot.
+# None: the network sees a fit and its covariance, whatever the number of rows.
+# ````
+#
+# **2.** Show that a "posterior" that ignores the data has a perfect P-P plot.
 #
 # ```{dropdown} Solution
 # If the truth is drawn from the prior with cumulative distribution $F$, and the answer is always
@@ -231,8 +233,8 @@ pd.DataFrame(rows)
 # `stats.kstest(stats.norm.cdf(np.random.default_rng(0).normal(size=500)), "uniform")`.
 # ```
 #
-# 3. The training tables have spans drawn relative to the observed separation. Why not relative to
-#    the true period?
+# **3.** The training tables have spans drawn relative to the observed separation. Why not relative to
+# the true period?
 #
 # ```{dropdown} Solution
 # The span would then say something about the period. The network would learn to use it, and so

@@ -141,7 +141,7 @@ PAPER = {
 }
 ours = json.loads((RESULTS / "flow_paper.json").read_text())["methods"]
 keys = "cpu_seconds", "mean_log_likelihood", "max_log_likelihood", "ess"
-columns = ["seconds", "mean log L", "max log L", "ESS"]
+columns = ["seconds", "mean ln L", "max ln L", "ESS"]
 tables = {
     "paper": pd.DataFrame(PAPER, columns[:3]).T,
     "here": pd.DataFrame({m: [row[key] for key in keys] for m, row in ours.items()}, columns).T,
@@ -185,7 +185,7 @@ MARKS = {
     "flow": (BLUE, "o"),
 }
 STAGES = {"search": "search", "fit": "whole fit"}
-COSTS = {"evaluations": "likelihood evaluations", "cpu_seconds": "CPU seconds"}
+COSTS = {"evaluations": "Likelihood evaluations", "cpu_seconds": "CPU seconds"}
 
 figure = new_figure(8, 6)
 grid = figure.subplots(2, 2, sharex="col", sharey=True)
@@ -229,8 +229,8 @@ for method, fit in fits.items():
 #
 # ## Exercises
 #
-# 1. Suppose that some of the paper's walkers were stuck at a log-likelihood of $-5000$. What share
-#    would explain its mean for parallel tempering?
+# **1.** Suppose that some of the paper's walkers were stuck at a log-likelihood of $-5000$. What share
+# would explain its mean for parallel tempering?
 #
 # ```{dropdown} Solution
 # `(log_likelihood.mean() - PAPER["ptmcmc"][1]) / (log_likelihood.mean() + 5000)`: a few in a
@@ -238,7 +238,7 @@ for method, fit in fits.items():
 # agree while its table 1 does not.
 # ```
 #
-# 2. Fit again under the default priors. Why does the log evidence fall while the orbit stays?
+# **2.** Fit again under the default priors. Why does the log evidence fall while the orbit stays?
 #
 # ```{dropdown} Solution
 # Leave `read_config` out of `define_problem` and compare `fit.summary["log_evidence"]`. The

@@ -61,11 +61,11 @@ for jupiters, degrees in (50, 90), (70, 47), (150, 20.5):
 # ## Positions and velocities together
 #
 # Giving `star_mass` in place of `mass` makes the companion's mass a parameter. Each spectrograph
-# gains two more. One is its zero point $\gamma$. The other is a *jitter* $s$, the scatter that the
+# gains two more. One is its zero point $\gamma$. The other is a *jitter* $\sigma_\mathrm{jit}$, the scatter that the
 # stated errors $\sigma_k$ leave out, mostly from the star's own surface:
 #
-# $$\ln L = -\frac12 \sum_k \left[\frac{(v_k - v(t_k))^2}{\sigma_k^2 + s^2}
-#   + \ln 2\pi(\sigma_k^2 + s^2)\right].$$
+# $$\ln L = -\frac12 \sum_k \left[\frac{(v_k - v(t_k))^2}{\sigma_k^2 + \sigma_\mathrm{jit}^2}
+#   + \ln 2\pi(\sigma_k^2 + \sigma_\mathrm{jit}^2)\right].$$
 #
 # The model is linear in $\gamma$, so the library integrates it out exactly and draws it afterwards.
 
@@ -163,7 +163,7 @@ pd.DataFrame(columns, ["a (au)", "e", "i (deg)", "m (Jupiter masses)"])
 
 # %% mystnb={"figure": {"caption": "The mass of HD 4747 B against its inclination, with and without the proper motions. The cross is the published orbit."}, "image": {"alt": "Two overlapping clouds of draws. The published point has the same mass as both, at a somewhat lower inclination."}}
 figure = new_figure(6, 3.8)
-panel = figure.add_subplot(xlabel="inclination (deg)", ylabel="mass (Jupiter masses)")
+panel = figure.add_subplot(xlabel="Inclination (deg)", ylabel="Mass (Jupiter masses)")
 for (label, fit), color in zip(fits.items(), (ORANGE, BLUE), strict=True):
     some = fit.values(1500)
     x, y = np.degrees(some["inc", 0]), some["mass", 0] / JUPITER
@@ -183,7 +183,7 @@ figure
 #
 # ## Exercises
 #
-# 1. The star's mass came from outside the fit. How much does the answer lean on it?
+# **1.** The star's mass came from outside the fit. How much does the answer lean on it?
 #
 # ```{dropdown} Solution
 # Fit again with `star_mass=(0.84, 0.4)` and compare `m0` and `mass`. The images give the orbit's
@@ -191,12 +191,14 @@ figure
 # speak for themselves, with wider errors.
 # ```
 #
-# 2. Is the jitter needed? Compare the evidence with and without it.
+# **2.** Is the jitter needed? Compare the evidence with and without it.
 #
-# ```{dropdown} Solution
-#     rigid = orbits.fit_orbit(observations, **star, priors={"jitter": 0}, ess=2000)
-#     print(joint.summary["log_evidence"] - rigid.summary["log_evidence"])
+# ````{dropdown} Solution
+# ```python
+# rigid = orbits.fit_orbit(observations, **star, priors={"jitter": 0}, ess=2000)
+# print(joint.summary["log_evidence"] - rigid.summary["log_evidence"])
+# ```
 #
 # A difference above about 5 is strong evidence. Without a jitter, the fit takes the star's own
 # restlessness for information about the orbit, and its errors come out too small.
-# ```
+# ````

@@ -94,7 +94,7 @@ def track_and_pull(epochs, values):
 dates = np.linspace(precise.epoch.min() - 300, precise.epoch.max() + 300, 120)
 track, pull = (each[:, 0] for each in track_and_pull(precise.epoch, fit.best()))
 figure = new_figure(6.4, 3.4)
-panel = figure.add_subplot(xlabel="year", ylabel="offset from b's ellipse (mas)")
+panel = figure.add_subplot(xlabel="Year", ylabel="Offset from b's ellipse (mas)")
 panel.plot(mjd_to_year(dates), track_and_pull(dates, fit.values(60))[1], color=BLUE, alpha=0.15)
 panel.errorbar(
     mjd_to_year(precise.epoch),
@@ -126,8 +126,8 @@ figure = new_figure(7, 2.8)
 sides = ("same sense", together, BLUE), ("opposite senses", ~together, ORANGE)
 for panel, (title, chosen, color) in zip(figure.subplots(1, 2, sharey=True), sides, strict=True):
     panel.hist(mutual[chosen], 40, color=color)
-    panel.set(title=title, xlabel="mutual inclination (deg)")
-figure.axes[0].set_ylabel("draws")
+    panel.set(title=title, xlabel="Mutual inclination (deg)")
+figure.axes[0].set_ylabel("Draws")
 figure
 
 # %%
@@ -171,8 +171,8 @@ pd.DataFrame(comparison).T
 #
 # ## Exercises
 #
-# 1. Suppose that you could measure each planet's radial velocity once, on 1 January 2028. Would an
-#    error of 1 km/s settle whether they circle in the same sense?
+# **1.** Suppose that you could measure each planet's radial velocity once, on 1 January 2028. Would an
+# error of 1 km/s settle whether they circle in the same sense?
 #
 # ```{dropdown} Solution
 # Look at `orbits.predict(fit, "2028-01-01")[["object", "rv_abs", "rv_abs_err"]]`. Each planet's
@@ -180,13 +180,15 @@ pd.DataFrame(comparison).T
 # velocity is not enough, since the other's orbit could still be reflected.
 # ```
 #
-# 2. Is the pull needed? Fit again with `mass=(1.75, 0.05)` in place of `star_mass`, which makes the
-#    planets massless, and compare the evidence.
+# **2.** Is the pull needed? Fit again with `mass=(1.75, 0.05)` in place of `star_mass`, which makes the
+# planets massless, and compare the evidence.
 #
-# ```{dropdown} Solution
-#     light = orbits.fit_orbit(observations, mass=(1.75, 0.05), parallax=(51.44, 0.12), ess=2000)
-#     print(fit.summary["log_evidence"] - light.summary["log_evidence"])
+# ````{dropdown} Solution
+# ```python
+# light = orbits.fit_orbit(observations, mass=(1.75, 0.05), parallax=(51.44, 0.12), ess=2000)
+# print(fit.summary["log_evidence"] - light.summary["log_evidence"])
+# ```
 #
 # Compare b's eccentricity too. With no wobble to explain the GRAVITY positions, the ellipse bends to
 # absorb what it can.
-# ```
+# ````

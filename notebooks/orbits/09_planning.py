@@ -31,17 +31,17 @@ rng = np.random.default_rng(0)
 # ## Warm-up: what one number can teach
 #
 # Suppose that the draws predict a quantity with a scatter $s$, and that we measure it with an error
-# $\sigma$. The measurement $y$ is then uncertain for two reasons, our ignorance and the noise. What
+# $\sigma$. The measurement $x$ is then uncertain for two reasons, our ignorance and the noise. What
 # we expect to learn about the orbit $\theta$ is the first part, the *mutual information*:
 #
-# $$I = H(y) - H(y \mid \theta),$$
+# $$I = H(x) - H(x \mid \theta),$$
 #
 # where $H$ is entropy. If the prediction is Gaussian,
 #
 # $$I = \tfrac12 \log_2\!\left(1 + s^2/\sigma^2\right) \text{ bits}.$$
 #
 # A prediction need not be Gaussian. If the draws fall in two narrow clumps, the measurement tells
-# us which is right, and that is one bit however far apart they lie. The library estimates $H(y)$
+# us which is right, and that is one bit however far apart they lie. The library estimates $H(x)$
 # from the distances between neighbouring draws, so it needs no such assumption.
 
 # %%

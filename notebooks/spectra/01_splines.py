@@ -58,7 +58,7 @@ figure = new_figure(6.4, 3)
 axes = figure.subplots()
 axes.stairs(table.iloc[1, 1:], edges, fill=True, color=GREY, alpha=0.4, label="20 bins")
 axes.plot(*detailed[1], color=BLUE, label="Detailed")
-axes.set(xlabel="Wavelength (micron)", ylabel="Albedo")
+axes.set(xlabel="Wavelength (µm)", ylabel="Albedo")
 axes.legend()
 figure
 

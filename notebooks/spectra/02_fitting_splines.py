@@ -92,8 +92,8 @@ except InputError as error:
 #
 # The likelihood of a spline $S$ for $N$ runs with noise $\sigma$ is
 #
-# $$\log L = -\sum_{i=1}^N \frac{\bigl(y(x_i) - S(x_i)\bigr)^2}{2\sigma^2}
-# - N \log\bigl(\sqrt{2\pi}\,\sigma\bigr). \tag{18, corrected}$$
+# $$\ln L = -\sum_{i=1}^N \frac{\bigl(y(x_i) - S(x_i)\bigr)^2}{2\sigma^2}
+# - N \ln\bigl(\sqrt{2\pi}\,\sigma\bigr). \tag{18, corrected}$$
 #
 # The paper omits the factor $N$. That leaves the posterior alone, but shifts the evidence
 # $Z = \int L \, du$, the likelihood's mean over the prior's unit cube.
@@ -144,7 +144,7 @@ for _ in range(60):
 log_weights = np.concatenate(log_weights)
 log_evidence = logsumexp(log_weights)
 chosen = rng.choice(len(log_weights), 60, p=np.exp(log_weights - log_evidence))
-print(f"log Z = {log_evidence:.2f}")
+print(f"ln Z = {log_evidence:.2f}")
 
 # %% mystnb={"figure": {"caption": "Sixty splines from the posterior of bin 3."}, "image": {"alt": "A bundle of curves that pinches at the six runs and fans out between and beyond them."}}
 figure = new_figure(6.4, 3.2)
@@ -181,10 +181,10 @@ plot_bands(model, truth)
 # %%
 repeats = json.loads((results / "pchip_evidence.json").read_text())
 value, error = model.report["bin_log_evidence"][2], model.report["bin_log_evidence_error"][2]
-print(f"This fit: {value:.2f} +/- {error:.2f}")
+print(f"This fit: {value:.2f} ± {error:.2f}")
 for method in ("nested", "annealed"):
     z = pd.Series(repeats[method])
-    print(f"Mean of {len(z)} {method} runs: {z.mean():.2f} +/- {z.sem():.2f} (sd {z.std():.2f})")
+    print(f"Mean of {len(z)} {method} runs: {z.mean():.2f} ± {z.sem():.2f} (sd {z.std():.2f})")
 
 # %% [markdown]
 # ### What does it cost?

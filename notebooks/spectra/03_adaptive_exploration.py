@@ -38,7 +38,7 @@ model = spectra.fit(spectra.paper_table(first), **paper)
 # entropy of the noise. The paper uses the variance summed over bins instead, and says that a
 # Gaussian's entropy is proportional to its variance. It grows with the logarithm:
 #
-# $$H(x) = \sum_b \tfrac12 \log\bigl(2\pi e\, s_b^2(x)\bigr), \qquad V(x) = \sum_b s_b^2(x).$$
+# $$H(x) = \sum_b \tfrac12 \ln\bigl(2\pi e\, s_b^2(x)\bigr), \qquad V(x) = \sum_b s_b^2(x).$$
 #
 # For one bin the two peak together. For several, $V$ follows the least certain bin, while $H$
 # counts a factor of two in any bin alike. Nor is the prediction Gaussian, so $H$ is an upper bound.
@@ -183,6 +183,6 @@ trials.groupby("rule").agg(
 #
 # ```{dropdown} Solution
 # With the default prior, the posterior of bin 1 scales by 1,000, so $V$ follows bin 1 alone. $H$
-# gains the constant $\log 1000$, and its peaks stay put. Summing variances presumes that all bins
+# gains the constant $\ln 1000$, and its peaks stay put. Summing variances presumes that all bins
 # share a unit, and that an error matters equally in each.
 # ```

@@ -39,7 +39,7 @@ figure = new_figure()
 axes = figure.subplots()
 for (log_tau, *albedo), marker in zip(everything.to_numpy()[::25], MARKERS, strict=False):
     axes.plot(wavelengths, albedo, marker=marker, label=rf"$\tau$ = {10**log_tau:.2g}")
-axes.set(xlabel="Wavelength (micron)", ylabel="Plane albedo")
+axes.set(xlabel="Wavelength (µm)", ylabel="Plane albedo")
 axes.legend()
 figure
 
@@ -53,7 +53,7 @@ figure
 sweep = everything.iloc[:, [0, *range(3, 21, 3)]]
 runs = sweep.iloc[[0, 12, 20, 55, 62, 100]]
 model = spectra.fit(runs, live_points=200)
-plot_bands(model, sweep)
+plot_bands(model, sweep, label="Plane albedo")
 
 # %% mystnb={"figure": {"caption": "The summed variance of the albedo, with the next three runs."}, "image": {"alt": "A curve with one large peak in the gap at high optical depth, and the numbered picks on it."}}
 picks = model.suggest(3, candidates=sweep)
@@ -62,10 +62,10 @@ plot_spread(model, picks)
 # %% mystnb={"figure": {"caption": "The same bins after the three suggested runs."}, "image": {"alt": "Six panels in which the mean lies on the truth and the bands remain only in the gap at middling depth."}}
 more = sweep[sweep[name].isin([*runs[name], *picks[name]])]
 better = spectra.fit(more, live_points=200)
-plot_bands(better, sweep)
+plot_bands(better, sweep, label="Plane albedo")
 
 # %% mystnb={"figure": {"caption": "Predicted plane albedo at three optical depths that were not simulated."}, "image": {"alt": "Three spectra of six points each, with visible error bars on the thinnest cloud only."}}
-plot_spectra(better, [-0.2, 0.7, 1.2])
+plot_spectra(better, [-0.2, 0.7, 1.2], label="Plane albedo")
 
 # %% [markdown]
 # ## Against the alternatives

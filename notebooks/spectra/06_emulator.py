@@ -41,10 +41,10 @@ root = Path("../..")
 # $$k(x, x') = \left(1 + \sqrt5\,r + \tfrac53 r^2\right) e^{-\sqrt5\,r}, \qquad r = |x - x'| / \ell.$$
 #
 # With $K$ the kernel between the runs and $k_*$ that between the runs and a new point, conditioning
-# gives the prediction and its variance. The density of the runs themselves, the *marginal
+# gives the prediction $\mu$ and its variance $s^2$. The density of the runs themselves, the *marginal
 # likelihood* $Z$, says which kernel suits them:
 #
-# $$\mu = k_*^\top K^{-1} y, \qquad \sigma^2 = 1 - k_*^\top K^{-1} k_*, \qquad
+# $$\mu = k_*^\top K^{-1} y, \qquad s^2 = 1 - k_*^\top K^{-1} k_*, \qquad
 # \ln Z = -\tfrac12 y^\top K^{-1} y - \tfrac12 \ln\det 2\pi K.$$
 
 
@@ -86,8 +86,11 @@ for axes, name, bends in zip(panels, ("no warp", "warp"), ([1e-6], range(1, 9)),
     axes.fill_between(3.5 * grid - 3, mean - 1.96 * sd, mean + 1.96 * sd, color=BLUE, alpha=0.4)
     axes.plot(3.5 * grid - 3, truth, color=BLACK, lw=0.8)
     axes.plot(3.5 * runs - 3, heights, "o", color=ORANGE)
-    axes.set_title(f"{name}: ln Z = {log_z:.1f}, rms error {np.std(mean - truth):.4f}", size=10)
-    axes.set_xlabel("log10 optical depth")
+    axes.set_title(
+        f"{name}: ln Z = {log_z:.1f}, rms error {np.sqrt(np.mean((mean - truth) ** 2)):.4f}",
+        size=10,
+    )
+    axes.set_xlabel("log₁₀ optical depth")
 panels[0].set_ylabel("Transmission")
 figure
 
@@ -107,7 +110,7 @@ figure
 # 2. **A prior that ties the bins together.** A hundred runs cannot fix some 240 numbers a bin, so
 #    each number is a part common to all bins plus a small part that drifts with wavelength.
 # 3. **Square roots of the heights**, which tame deep absorption bands and keep albedos positive.
-# 4. **Calibration.** The formula for $\sigma$ takes the kernel as known, which it is not. Kernels
+# 4. **Calibration.** The formula for $s$ takes the kernel as known, which it is not. Kernels
 #    are learned again without a fifth of the runs, and their errors on that fifth scale the bars.
 #
 # We fit 100 runs and score on 500 others. The *NRMSE* is the rms error over the spread of the true

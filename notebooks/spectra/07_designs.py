@@ -33,13 +33,13 @@ use_style()
 #
 # With no runs there is nothing to adapt to, so we start with a *Sobol sequence*, which spreads
 # points evenly and can be extended at any time. After that, the most informative run is the one
-# whose outcome is least certain. A Gaussian's entropy is $\frac12\ln 2\pi e\sigma^2$, so that is the
+# whose outcome is least certain. A Gaussian's entropy is $\frac12\ln 2\pi e\,s^2$, so that is the
 # run with the largest variance.
 #
 # The top eight variances, though, are eight neighbours on one peak. The cure is that a Gaussian's
-# covariance $C$ after a run at $p$ does not depend on what the run gives:
+# covariance $C$ after a run at $x_*$ does not depend on what the run gives:
 #
-# $$C'(x, x') = C(x, x') - \frac{C(x, p)\,C(p, x')}{C(p, p)}.$$
+# $$C'(x, x') = C(x, x') - \frac{C(x, x_*)\,C(x_*, x')}{C(x_*, x_*)}.$$
 #
 # So we can allow for each pick before any simulation has been made.
 

@@ -38,11 +38,11 @@ planets = pd.read_csv(root / "data/spectra/sbdart_test.csv")
 # %% [markdown]
 # ## Warm-up: one unknown, three likelihoods
 #
-# The observation $d$ differs from the emulator's mean $\mu(\theta)$ by the noise and by the
-# emulator's error. The two are independent, so their covariances add:
+# The observed heights $y$ differ from the emulator's mean $\mu(x)$ by the noise $\sigma$ and by the
+# emulator's error $s(x)$. The two are independent, so their covariances add:
 #
-# $$\ln L = -\tfrac12 (d - \mu)^\top C^{-1} (d - \mu) - \tfrac12 \ln\det 2\pi C, \qquad
-# C_{ij} = n_i^2\,\delta_{ij} + \sigma_i(\theta)\,R_{ij}\,\sigma_j(\theta).$$
+# $$\ln L = -\tfrac12 (y - \mu)^\top C^{-1} (y - \mu) - \tfrac12 \ln\det 2\pi C, \qquad
+# C_{ij} = \sigma_i^2\,\delta_{ij} + s_i(x)\,R_{ij}\,s_j(x).$$
 #
 # $R$ is the correlation of the emulator's errors between bins, measured by cross-validation. It
 # matters because an emulator that misjudges a cloud misjudges many bins at once.

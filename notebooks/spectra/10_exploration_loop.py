@@ -88,9 +88,9 @@ print(
 )
 print(f"Error over the whole sweep: {np.sqrt(((miss**2).mean() / truth.var()).mean()):.3f}")
 
-# %% mystnb={"figure": {"caption": "Plane albedo at 0.54 micron, with the runs that the loop chose."}, "image": {"alt": "A rising curve with runs spread along it and the mean lying on the truth."}}
+# %% mystnb={"figure": {"caption": "Plane albedo at 0.54 µm, with the runs that the loop chose."}, "image": {"alt": "A rising curve with runs spread along it and the mean lying on the truth."}}
 scratch.cleanup()
-plot_bands(done.model, sweep)
+plot_bands(done.model, sweep, label="Plane albedo")
 
 # %% [markdown]
 # ## SBDART itself
