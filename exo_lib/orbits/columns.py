@@ -1,12 +1,13 @@
 """The columns of a table of observations, and the measurements of each form that they hold."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.orbits.units import column_factor
-from exo_lib.tables import Table
+from exo_lib.tables import Table, column_key
 
 _VALUES = {
     "raoff": ("raoff", "ra_off", "ra_offset", "dra", "delta_ra"),
@@ -33,6 +34,9 @@ SPELLINGS: dict[str, tuple[str, ...]] = {
 """Each column's own name, and the others that it may go by, in order of preference."""
 
 KNOWN = frozenset(spelling for spellings in SPELLINGS.values() for spelling in spellings)
+
+# As in BJD_TDB or JD-2450000.
+_DAY_COUNT = re.compile(r"[bhm]?jd(_?(tdb|utc|tt))?(_?[-−–]_?2[\d,._]+)?(_?[(\[].*)?")
 
 # Each form's quantities, with the kind of unit that each has.
 FORMS = {
@@ -61,6 +65,8 @@ def find_columns(table: Table) -> dict[str, str]:
     found = {
         name: next(filter(None, map(table.find, all_)), "") for name, all_ in SPELLINGS.items()
     }
+    counts = (column for column in table.columns if _DAY_COUNT.fullmatch(column_key(column)))
+    found["epoch"] = found["epoch"] or next(counts, "")
     return {name: column for name, column in found.items() if column}
 
 

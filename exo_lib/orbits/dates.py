@@ -23,9 +23,13 @@ _NUMBER = re.compile(r"[-+−]?[\d\s]*[.,]?\d*([eE][-+]?\d+)?|[\d,]+(\.\d*)?")
 _COMPACT = re.compile(r"((?:1[6-9]|2\d)\d\d[01]\d[0-3]\d)(\.0)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/. ])(\d{1,2})\2(\d{4})\b")
 _DAY_FRACTION = re.compile(r"(\d{4}[-/ ]+\w+\.?[-/ ]+\d{1,2})(\.\d+)")
+_JULIAN_NAME = re.compile(r"(?<![a-z])[bh]?jd(?![a-z])", re.IGNORECASE)
+_SUBTRACTED = re.compile(r"(?:[-−–]|minus)\s*(2[, ]?4\d\d[, ]?\d{3}(?:\.\d+)?)")
+_OBSERVED = (-39_782.0, 106_332.0)  # the years 1750 and 2150
+_NAME_IT = "name the column for what was subtracted, as in BJD-2457000"
 # Where a whole column is more likely something else than Modified Julian Dates.
 _LOOKALIKES = {
-    (0, _MJD_OF_1900): "Julian Dates less 2450000, or days from some start: add that back",
+    (0, _MJD_OF_1900): f"Julian Dates less 2450000, or the like: {_NAME_IT}",
     (36_526, 47_850): "a spreadsheet's day numbers: pass --date-format excel",
 }
 _NAMES = {
@@ -66,6 +70,11 @@ def read_epochs(table: Table, column: str, date_format: str | None = None) -> np
     """One column as Modified Julian Dates, with a notice of how it was read."""
     epochs, kinds = _convert(table, column, date_format)
     if date_format not in _NAMES:
+        for row in np.flatnonzero((kinds == "year") & (epochs != epochs.clip(*_OBSERVED))):
+            raise InputError(
+                f"{table.where(row, column)}: {table.text(column)[row]} is an unlikely year. If "
+                f"these are shortened Julian Dates, {_NAME_IT}; else pass --date-format year."
+            )
         how = " and ".join(_NAMES[kind] for kind in np.unique(kinds))
         first, last = mjd_to_iso(epochs.min())[:10], mjd_to_iso(epochs.max())[:10]
         _log.info("%s: dates read as %s, from %s to %s.", table.name, how, first, last)
@@ -83,6 +92,8 @@ def _convert(table: Table, column: str, date_format: str | None) -> tuple[np.nda
     for row in np.flatnonzero(np.isnan(numbers) & ~written):
         raise InputError(f"{table.where(row, column)}: no date. Give one, or remove the row.")
 
+    if date_format not in _NAMES or date_format == "jd":
+        numbers = _whole_julian_dates(numbers, table, column)
     kinds = np.where(written, "calendar", _kinds(numbers, table, column, date_format))
     epochs = np.select(
         [kinds == "jd", kinds == "year", kinds == "excel"],
@@ -98,6 +109,19 @@ def _convert(table: Table, column: str, date_format: str | None) -> tuple[np.nda
             "years 1600 to 3000. Correct it, or say how dates are written with --date-format."
         )
     return epochs, kinds
+
+
+def _whole_julian_dates(numbers: np.ndarray, table: Table, column: str) -> np.ndarray:
+    """Add back what a heading like ``BJD-2457000`` says was subtracted."""
+    heading, short = f"{column} {table.unit(column)}", numbers < 2e6
+    if match := _SUBTRACTED.search(f"{heading} {table.descriptions.get(column, '')}"):
+        return numbers + short * float(re.sub("[, ]", "", match[1]))
+    if _JULIAN_NAME.search(heading) and "mjd" not in heading.casefold() and short.any():
+        raise InputError(
+            f"{table.where(short.argmax(), column)}: {numbers[short][0]:g} is no whole Julian "
+            f"Date. Either {_NAME_IT}, or pass --date-format mjd if these are Modified ones."
+        )
+    return numbers
 
 
 def _kinds(numbers: np.ndarray, table: Table, column: str, stated: str | None) -> np.ndarray:

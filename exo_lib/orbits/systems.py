@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from exo_lib.errors import InputError
+from exo_lib.orbits.units import column_factor
 from exo_lib.tables import Table, TableSource, read_table
 
 _NUMBERS = ("mass", "mass_err", "parallax", "parallax_err")
@@ -50,7 +51,10 @@ class Entry:
         if not (value >= 0 if name.endswith("_err") else value > 0):
             least = "zero or more" if name.endswith("_err") else "above zero"
             raise InputError(f"{self.table.where(self.row, column)}: give a number, {least}.")
-        return value
+        quantity = name.removesuffix("_err")
+        unit = self.table.unit(column) or self.table.unit(self.table.find(quantity) or quantity)
+        kind = "mass" if quantity == "mass" else "position"
+        return value * column_factor(self.table, column, kind, None, unit)
 
 
 def read_systems(source: TableSource) -> list[Entry]:

@@ -1,40 +1,33 @@
 """Units of a table's columns: those that are stated, and the marks of a wrong one that is not."""
 
 import math
-import re
 
 import numpy as np
 
 from exo_lib.errors import InputError
+from exo_lib.orbits.constants import JUPITER
 from exo_lib.orbits.observations import Positions, Velocities
 from exo_lib.orbits.sky import cartesian, standard_errors
-from exo_lib.tables import Table
+from exo_lib.tables import Table, unit_factor
 
 _ARCSEC = dict.fromkeys(("arcsec", "arcsecond", "as", '"', "''", "″"), 1e3)
 _MAS = dict.fromkeys(("mas", "milliarcsec", "milliarcsecond", "marcsec"), 1.0)
 
-# The factors that give mas, degrees and km/s.
+# The factors that give mas, degrees, km/s and solar masses.
 UNITS = {
     "position": {**_MAS, **_ARCSEC, "uas": 1e-3, "μas": 1e-3, "arcmin": 6e4, "deg": 3.6e6},
     "angle": {"deg": 1.0, "degree": 1.0, "°": 1.0}
     | dict.fromkeys(("rad", "radian"), math.degrees(1)),
     "velocity": {"km/s": 1.0, "m/s": 1e-3, "cm/s": 1e-5},
+    "mass": dict.fromkeys(("msun", "msol", "m☉", "m⊙", "solmass", "solar", "solarmass"), 1.0)
+    | {"solarmasses": 1.0, "mjup": JUPITER, "jupitermass": JUPITER},
 }
-
-
-def factor(unit: str, kind: str, where: str) -> float:
-    """What turns a position, an angle or a velocity in ``unit`` into mas, degrees or km/s."""
-    key = re.sub(r"[.*]?s\^?[-−]1$", "/s", unit.casefold().replace(" ", ""))
-    for spelling in (key, key.removesuffix("s")):
-        if spelling in UNITS[kind]:
-            return UNITS[kind][spelling]
-    raise InputError(f"{where}: {unit!r} is no unit of {kind}. Use {next(iter(UNITS[kind]))}.")
 
 
 def column_factor(table: Table, column: str, kind: str, option: str | None, own: str) -> float:
     """The factor for a column whose file states the unit ``own``, and whose user ``option``."""
     where = f"{table.name}, column {column!r}"
-    factors = {factor(unit, kind, where) for unit in (own, option) if unit}
+    factors = {unit_factor(unit, UNITS[kind], where) for unit in (own, option) if unit}
     if len(factors) > 1:
         raise InputError(f"{where} is in {own}, but --{kind}-unit says {option}. Drop the option.")
     return factors.pop() if factors else 1.0

@@ -16,10 +16,11 @@ from tqdm.auto import tqdm
 from exo_lib.errors import InputError
 from exo_lib.output import write_json
 from exo_lib.parallel import open_client, run_tasks
+from exo_lib.spectra.columns import is_parameter, split_columns
 from exo_lib.spectra.design import sobol_design
 from exo_lib.spectra.journal import FORMAT_VERSION, Journal, Run, open_journal
 from exo_lib.spectra.models import check_fit, fit
-from exo_lib.spectra.simulations import Bounds, is_parameter, read_simulations, split_columns
+from exo_lib.spectra.simulations import Bounds, read_simulations
 from exo_lib.spectra.simulator import Simulator, as_simulator
 from exo_lib.spectra.surrogate import MAX_SUGGESTIONS, Surrogate
 from exo_lib.tables import read_table, write_table

@@ -6,7 +6,7 @@ import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.spectra.simulations import Simulations, name_rows
-from exo_lib.tables import Table, read_table
+from exo_lib.tables import Table, column_key, read_table
 
 
 def read_points(source: Any, runs: Simulations) -> np.ndarray:
@@ -19,12 +19,18 @@ def read_points(source: Any, runs: Simulations) -> np.ndarray:
     """
     if isinstance(source, np.ndarray | list | tuple | float | int):
         source = _label(np.asarray(source, dtype=float), runs.parameters)
-    known = {name.lower() for name in runs.parameters}
-    table = read_table(source, expect=lambda name: name.lower() in known)
+    known = set(map(column_key, runs.parameters))
+    table = read_table(source, expect=lambda name: column_key(name) in known)
     missing = [name for name in runs.parameters if table.find(name) is None]
     if missing:
         raise InputError(
             f"{table.name}: no column for {', '.join(missing)}. Give a value of each parameter."
+        )
+    columns = [table.find(name) for name in runs.parameters]
+    for column in (column for column in columns if columns.count(column) > 1):
+        raise InputError(
+            f"{table.name}: column {column!r} could be either of two parameters. "
+            f"Give each its own: {', '.join(runs.parameters)}."
         )
     limits = dict(zip(runs.parameters, runs.bounds, strict=True))
     limits |= {name: np.full(2, value) for name, value in runs.fixed.items()}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,16 +9,12 @@ import numpy as np
 import pandas as pd
 
 from exo_lib.errors import InputError
+from exo_lib.spectra.columns import bin_label, is_bin, split_columns
 from exo_lib.tables import Table, read_table
 
 logger = logging.getLogger(__name__)
 
 Bounds = Mapping[str, tuple[float, float]]
-
-_LABEL = re.compile(
-    r"name|planet|label|source|(note|remark|comment)s?|id|index|run([ _]?id)?|unnamed: \d+",
-    re.IGNORECASE,
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +82,7 @@ def read_simulations(source: Any, *, bounds: Bounds | None = None) -> Simulation
         source: A file's path, a DataFrame or a mapping of columns.
         bounds: ``(low, high)`` by parameter, where the range of the runs is too narrow.
     """
-    table = read_table(source, expect=lambda name: name.lower().startswith("bin_"))
+    table = read_table(source, expect=is_bin)
     names, heights, errors = split_columns(table)
     x = _stack(table, names)
     y = _stack(table, heights.values())
@@ -98,7 +93,7 @@ def read_simulations(source: Any, *, bounds: Bounds | None = None) -> Simulation
     rows = np.arange(1, len(table) + 1)
     if not good.all():
         logger.warning(
-            "%s: left out data %s as failed: a number is missing or not finite.",
+            "%s: left out data %s as failed: a number is missing.",
             table.name,
             name_rows(rows[~good]),
         )
@@ -112,7 +107,7 @@ def read_simulations(source: Any, *, bounds: Bounds | None = None) -> Simulation
         logger.info("Held fixed, as they never vary: %s.", ", ".join(fixed))
     return Simulations(
         parameters=tuple(name for name in names if name not in fixed),
-        bins=tuple(column[4:].strip() for column in heights.values()),
+        bins=tuple(map(bin_label, heights.values())),
         x=x[good][:, varies],
         y=y[good],
         sd=sd[good],
@@ -124,29 +119,6 @@ def read_simulations(source: Any, *, bounds: Bounds | None = None) -> Simulation
     )
 
 
-def split_columns(table: Table) -> tuple[list[str], dict[float, str], dict[float, str]]:
-    """Return the parameter columns, and the height and error columns by wavelength."""
-    heights, errors = _by_wavelength(table, "bin_"), _by_wavelength(table, "sd_")
-    names = list(filter(is_parameter, table.columns))
-    if labels := list(filter(_LABEL.fullmatch, table.columns)):
-        logger.info("Taken as labels, not parameters: %s.", ", ".join(labels))
-    if not heights:
-        raise InputError(f"{table.name}: no bin columns. Name them by wavelength, as bin_0.55.")
-    if not names:
-        raise InputError(f"{table.name}: no parameter columns. Add at least one beside the bins.")
-    for wavelength in errors.keys() - heights.keys():
-        raise InputError(
-            f"{table.name}: column {errors[wavelength]!r} has no bin at its wavelength. "
-            "Add the bin or remove the column."
-        )
-    return names, heights, errors
-
-
-def is_parameter(name: str) -> bool:
-    """Say whether a table would read a column of this name as a parameter."""
-    return not (name.lower().startswith(("bin_", "sd_")) or _LABEL.fullmatch(name))
-
-
 def name_rows(rows: Iterable[int], limit: int = 20) -> str:
     """Write row numbers for a message: ``rows 3 and 4``."""
     numbers = [str(row) for row in rows]
@@ -154,25 +126,6 @@ def name_rows(rows: Iterable[int], limit: int = 20) -> str:
         return f"row {numbers[0]}"
     last = numbers.pop() if len(numbers) <= limit else f"{len(numbers) - limit} more"
     return f"rows {', '.join(numbers[:limit])} and {last}"
-
-
-def _by_wavelength(table: Table, prefix: str) -> dict[float, str]:
-    found: dict[float, str] = {}
-    for column in table.columns:
-        if not column.lower().startswith(prefix):
-            continue
-        wavelength = float(pd.to_numeric(column[len(prefix) :].strip(), errors="coerce"))
-        if not 0 < wavelength < np.inf:
-            raise InputError(
-                f"{table.name}: column {column!r} names no wavelength. Write it in micron, as "
-                f"{prefix}0.55, or rename the column if it is a parameter."
-            )
-        if found.setdefault(wavelength, column) != column:
-            raise InputError(
-                f"{table.name}: columns {found[wavelength]!r} and {column!r} have the same "
-                "wavelength. Remove one."
-            )
-    return found
 
 
 def _stack(table: Table, columns: Iterable[str]) -> np.ndarray:
@@ -186,7 +139,7 @@ def _errors(table: Table, column: str | None) -> np.ndarray:
     if column is None:
         return np.zeros(len(table))
     errors = table.numbers(column)
-    for row in np.flatnonzero((errors < 0) | np.isinf(errors)):
+    for row in np.flatnonzero(errors < 0):
         raise InputError(
             f"{table.where(row, column)}: an error cannot be {errors[row]:g}. "
             "Give a standard deviation, or leave it blank."

@@ -1,14 +1,22 @@
 """An observed spectrum."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exo_lib.errors import InputError
 from exo_lib.spectra.simulations import name_rows
-from exo_lib.tables import read_table
+from exo_lib.tables import Table, read_table, unit_factor, unit_key
 
 _COLUMNS = ("wavelength", "value", "error")
+_MICRONS = {
+    **dict.fromkeys(("micron", "um", "μm", "mum", "micrometre", "micrometer"), 1.0),
+    **dict.fromkeys(("nm", "nanometre", "nanometer"), 1e-3),
+    **dict.fromkeys(("angstrom", "ångström", "å", "aa", "a", "0.1nm"), 1e-4),
+    **{"mm": 1e3, "cm": 1e4, "m": 1e6},
+}
+_SIGMA = re.compile(r"^(1[ -]?)?(sigma|σ|sd)$", re.IGNORECASE)  # a remark, not a unit
 
 
 class Spectrum(NamedTuple):
@@ -41,4 +49,16 @@ def read_spectrum(source: Any) -> Spectrum:
         columns.append(values)
     if faults:
         raise InputError(f"{'; '.join(faults)}. Correct or remove those rows.")
-    return Spectrum(*columns)
+    wavelength, value, error = columns
+    return Spectrum(wavelength * _to_microns(table), value, error)
+
+
+def _to_microns(table: Table) -> float:
+    """The factor for the wavelengths, once the stated units are seen to agree."""
+    length, value, error = (table.unit(table.find(name) or name) for name in _COLUMNS)
+    if value and error and unit_key(value) != unit_key(error) and not _SIGMA.search(error):
+        raise InputError(
+            f"{table.name}: the values are in {value} and the errors in {error}. "
+            "Give both in the unit of the model's table."
+        )
+    return unit_factor(length or "micron", _MICRONS, f"{table.name}, column 'wavelength'")

@@ -64,11 +64,17 @@ def from_columns(source: Any, name: str) -> Table:
     lengths = {len(column) for column in cells.values()}
     if len(lengths) > 1:
         raise InputError(f"{name}: its columns differ in length. Give each one value a row.")
-    units = {str(key).strip(): str(getattr(source[key], "unit", None) or "") for key in keys}
-    return Table(name, cells, range(1, max(lengths, default=0) + 1), units, "data row")
+    units, descriptions = (
+        {str(key).strip(): str(getattr(source[key], what, None) or "") for key in keys}
+        for what in ("unit", "description")
+    )
+    rows = range(1, max(lengths, default=0) + 1)
+    return Table(name, cells, rows, units, "data row", descriptions)
 
 
 def _column(values: Any, name: str) -> np.ndarray | list[str]:
+    if hasattr(values, "jd1") and values.format not in ("jd", "mjd"):  # an astropy Time
+        values = values.isot
     array = np.atleast_1d(np.asarray(values))
     if array.ndim != 1:
         raise InputError(f"{name}: has shape {array.shape}. Give one value a row.")

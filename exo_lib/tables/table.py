@@ -18,6 +18,8 @@ _COMMA_NUMBER = re.compile(r"[-+−]?[\d.,\s]*,\d+([eE][-+]?\d+)?")
 _POINT_NUMBER = re.compile(r"[-+−]?[\d,]*\.\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+")
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
+# Decimal commas and Fortran's exponents are read. 1_0, which Python would take for 10, is not.
+_FOR_FLOAT = str.maketrans(",dD_", ".ee?")
 
 
 def column_key(name: str) -> str:
@@ -39,7 +41,8 @@ class Table:
     """Named columns. Rows count from zero; ``lines`` gives the number that a user sees for each.
 
     ``cells`` holds text, or an array for a column that came as numbers. ``row_word`` is what
-    ``lines`` counts: lines of a file, or data rows of anything else.
+    ``lines`` counts: lines of a file, or data rows of anything else. ``descriptions`` are those
+    that an ECSV or a journal's table gives its columns.
     """
 
     name: str
@@ -47,6 +50,7 @@ class Table:
     lines: Sequence[int]
     units: Mapping[str, str] = field(default_factory=dict)
     row_word: str = "line"
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -111,7 +115,7 @@ class Table:
             )
         plain = cell if cell.isascii() and " " not in cell else _tidy(cell)
         try:
-            return float(plain.replace(",", ".").replace("_", "?"))  # Python would read 1_0 as 10
+            return float(plain.translate(_FOR_FLOAT))
         except ValueError:
             raise InputError(
                 f"{self.where(row, column)}: {cell[:40]!r} is not a number. "

@@ -2,12 +2,14 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from astropy.table import Column, QTable
 from astropy.time import Time
 from hypothesis import given
 from hypothesis import strategies as st
 
 from exo_lib.errors import InputError
 from exo_lib.orbits.dates import mjd_to_iso, read_dates
+from exo_lib.orbits.reading import read_observations
 
 SPELLINGS = ["%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%Y %b %d", "%Y%m%d", "%d-%b-%Y"]
 
@@ -54,3 +56,30 @@ def test_known_dates(dates, stated, expected):
 def test_ambiguous_dates_are_refused(dates, message):
     with pytest.raises(InputError, match=message):
         read_dates(dates)
+
+
+def epoch_of(columns, **options):
+    table = columns | {"object": [0], "rv": [1.0], "rv_err": [0.1]}
+    return read_observations(table, **options).star_velocities.epoch[0]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"BJD_TDB": [2459000.75]},
+        {"BJD-2457000": [2000.75]},
+        {"epoch (JD - 2,400,000)": [59000.75]},
+        {"MJD [JD-2400000.5]": [59000.25]},
+        {"Time": Column([2000.75], description="Barycentric Julian Date minus 2457000")},
+        QTable({"epoch": Time([Time(59000.25, format="mjd").byear], format="byear")}),
+    ],
+)
+def test_what_a_heading_says_of_its_dates_counts(columns):
+    assert epoch_of(dict(columns)) == pytest.approx(59000.25, abs=1e-6)
+
+
+def test_shortened_julian_dates_do_not_pass_for_years_or_modified_ones():
+    for columns in ({"bjd": [2000.75]}, {"JD": [59000.75]}, {"time": [2500.75]}):
+        with pytest.raises(InputError, match="BJD-2457000"):
+            epoch_of(columns)
+    assert epoch_of({"JD": [59000.75]}, date_format="mjd") == 59000.75

@@ -9,6 +9,7 @@ import pytest
 from exo_lib.cli.main import main
 from exo_lib.errors import InputError
 from exo_lib.orbits import fit_survey, survey
+from exo_lib.orbits.systems import read_systems
 
 HEADER = "file,mass,mass_err,parallax,parallax_err\n"
 
@@ -78,3 +79,11 @@ def test_other_results_are_left_alone(fitted, tmp_path, made_up_fit):
     for folder in ("sub", "out/a"):
         with pytest.raises(InputError, match="Choose a"):
             fit_survey("systems.csv", folder, overwrite=True)
+
+
+def test_stated_units_of_mass_and_parallax_count():
+    columns = {"file": ["a"], "parallax [arcsec]": [0.05], "parallax_err": [0.001], "mass_err": [0]}
+    estimates = read_systems(columns | {"mass (M_Jup)": [1047.6]})[0].estimates()
+    assert [*estimates["mass"], *estimates["parallax"]] == pytest.approx([1, 0, 50, 1], rel=1e-4)
+    with pytest.raises(InputError, match="'kg' is no unit"):
+        read_systems(columns | {"mass [kg]": [2e30]})[0].estimates()

@@ -3,6 +3,7 @@ import pytest
 
 from exo_lib.errors import InputError
 from exo_lib.spectra import read_simulations, read_spectrum
+from exo_lib.spectra.points import read_points
 from exo_lib.spectra.repeats import merge_repeats
 
 
@@ -18,7 +19,36 @@ def test_columns_are_sorted_into_parameters_bins_errors_and_constants(tmp_path):
 
 def test_labels_are_not_parameters():
     runs = {"Name": ["Earth", "Mars"], "run": [1, 2], "x": [0, 1], "bin_1": [0, 1]}
-    assert read_simulations(runs).parameters == ("x",)
+    runs |= {"Run No.": [7, 8], "file": ["a.out", "b.out"], "made": ["2024-01-01", "2024-01-02"]}
+    assert read_simulations(runs | {"NO": [1, 2]}).parameters == ("x", "NO")
+
+
+def test_a_spreadsheets_names_and_fortrans_numbers(tmp_path):
+    path = tmp_path / "é.csv"
+    path.write_text("x;Bin 0,55;bin_2um;SD 0,55\n1,0D+01;1;2;0,1\n2;3;4;0,2\n3;n/a;1;1\n")
+    table = read_simulations(path)
+    assert (table.bins, table.x.tolist(), table.failed.tolist()) == (
+        ("0.55", "2"),
+        [[10], [2]],
+        [[3]],
+    )
+    assert table.sd.tolist() == [[0.1, 0], [0.2, 0]]
+
+
+def test_one_column_cannot_stand_for_two_parameters():
+    runs = read_simulations({"M": [0, 1], "m": [1, 0], "bin_1": [0, 1]})
+    with pytest.raises(InputError, match="either of two"):
+        read_points({"m": [0.5]}, runs)
+
+
+def test_a_spectrums_stated_units_count():
+    for unit, wavelength in (("nm", 550), ("Å", 5500), ("µm", 0.55), ("Microns", 0.55)):
+        columns = {f"Wavelength ({unit})": [wavelength], "value [%]": [1], "error (1 sigma)": [1]}
+        assert read_spectrum(columns).wavelength == pytest.approx([0.55])
+    with pytest.raises(InputError, match="in % and the errors in ppm"):
+        read_spectrum({"wavelength": [1], "value [%]": [1], "error [ppm]": [1]})
+    with pytest.raises(InputError, match="'cm-1' is no unit"):
+        read_spectrum({"wavelength [cm-1]": [1], "value": [1], "error": [1]})
 
 
 @pytest.mark.parametrize(
@@ -32,7 +62,12 @@ def test_labels_are_not_parameters():
         ({"x": [0, 1], "bin_1": [0, 1], "sd_2": [1, 1]}, "no bin at its wavelength"),
         ({"x": [0, 1], "bin_1": [0, 1], "sd_1": [1, -1]}, "row 2, column 'sd_1'"),
         ({"x": [0, 0, 1], "bin_1": [0, 1, np.nan]}, "fewer than two"),
-        ({"x": ["Earth", "Mars"], "bin_1": [0, 1]}, "'Earth' is not a number"),
+        ({"x": ["Earth", 1], "bin_1": [0, 1]}, "'Earth' is not a number"),
+        ({"x": [0, 1], "z": ["10%", "20%"], "bin_1": [0, 1]}, "'10%' is not a number"),
+        ({"x": [0, 1], "z": ["#REF!"] * 2, "bin_1": [0, 1]}, "'#REF!' is not a number"),
+        ({"x": [0, 1, 2], "z": ["ice", "ice", "sea"], "bin_1": [0, 1, 2]}, "'z' holds words"),
+        ({"x": [0, 1], "bin_1": [0, 1], "err_1": [1, 2]}, "Name it sd_1"),
+        ({"name": ["a", "b", "Total"], "x": [1, 2, 3], "bin_1": [1, 2, 3]}, "data row 3.*summary"),
     ],
 )
 def test_bad_tables_are_refused(columns, message):
