@@ -13,7 +13,6 @@ from exo_lib.orbits.constants import PERIOD_DAYS, YEAR
 from exo_lib.orbits.observations import Observations, Positions
 from exo_lib.orbits.sky import cartesian
 
-MAX_ROWS = 2000
 _DECISIVE_LOG10_ODDS, _REJECTED = 2.0, 1e-3
 
 
@@ -118,10 +117,10 @@ def background_test(
     tests = []
     for index, number in enumerate(observations.objects):
         rows = observations.positions.select(observations.positions.companion == index)
-        if not (len(np.unique(rows.epoch)) > 1 and len(rows) <= MAX_ROWS):
+        if len(np.unique(rows.epoch)) < 2:
             raise InputError(
                 f"Object {number} has {len(rows)} positions on {len(np.unique(rows.epoch))} dates. "
-                f"The test needs two dates or more, and at most {MAX_ROWS} rows."
+                "The test needs two dates or more."
             )
         tests.append(BackgroundTest(number, *_scores(rows, star, mass, *errors), star, rows))
     return tests
@@ -135,38 +134,59 @@ def _scores(
     proper_motion_error: float,
     field_motion: float,
 ) -> tuple[Score, Score, Score]:
-    """Each hypothesis is a Gaussian over the offsets, laid out as east, north, east, ..."""
-    from scipy.linalg import block_diag
-
-    offsets, covariances = cartesian(rows)
-    noise = block_diag(*covariances)
-    years = (rows.epoch - rows.epoch.mean()) / YEAR
-    drift = np.kron(np.outer(years, years), np.eye(2))
-    wobble = parallax_error * star.parallax_factors(rows.epoch).ravel()
-    fixed = noise + proper_motion_error**2 * drift + np.outer(wobble, wobble)
+    """Each hypothesis is a Gaussian over the offsets, about a mean offset that is free."""
+    offsets, noise = cartesian(rows)
+    free = np.broadcast_to(np.eye(2), noise.shape)
+    drift = free * ((rows.epoch - rows.epoch.mean()) / YEAR)[:, None, None]
+    wobble = parallax_error * star.parallax_factors(rows.epoch)
     left = offsets - star.background_track(rows.epoch, rows.epoch[0])
+    root = np.linalg.cholesky(noise)
+
+    def background(motion: float) -> Score:
+        return _score(np.linalg.solve(root, np.dstack([free, motion * drift, wobble, left])), root)
 
     # A Matern process with the spread and the speed of a circular orbit at this separation.
     radius = max(float(np.median(np.hypot(*offsets.T))), 1e-6)
     rate = 2 * math.pi / PERIOD_DAYS * math.sqrt(mass * (star.parallax / radius) ** 3)
-    lag = math.sqrt(3) * rate * np.abs(rows.epoch[:, None] - rows.epoch)
-    orbit = np.kron(radius**2 / 2 * (1 + lag + lag**2 / 3) * np.exp(-lag), np.eye(2))
+    columns = np.dstack([free, offsets - offsets[0]])
     return (
-        _score(left, fixed),
-        _score(left, fixed + field_motion**2 * drift),
-        _score(offsets, noise + orbit),
+        background(proper_motion_error),
+        background(math.hypot(proper_motion_error, field_motion)),
+        _score(*_whiten_path(columns, noise, math.sqrt(3) * rate * rows.epoch, radius**2 / 2)),
     )
 
 
-def _score(residual: np.ndarray, covariance: np.ndarray) -> Score:
-    """Score differences from the first row, which frees the candidate's unknown mean offset."""
-    from scipy.linalg import solve_triangular
+def _whiten_path(
+    columns: np.ndarray, noise: np.ndarray, times: np.ndarray, variance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whiten ``(row, 2, column)`` under the noise plus a Matern-5/2 path, by a Kalman filter.
+
+    The state is the offset and its first two derivatives. Each row's Cholesky factor comes too.
+    """
+    order = np.argsort(times)
+    lags = np.diff(times[order], prepend=times.min())[:, None, None]
+    shift = np.kron([[1, 1, 0], [0, 1, 1], [-1, -3, -2]], np.eye(2))  # its cube is zero
+    steps = np.exp(-lags) * (np.eye(6) + lags * shift + lags**2 / 2 * shift @ shift)
+    steady = variance * np.kron([[1, 0, -1 / 3], [0, 1 / 3, 0], [-1 / 3, 0, 1]], np.eye(2))
+    mean, covariance = np.zeros((6, columns.shape[2])), steady
+    white, roots = np.empty_like(columns), np.empty_like(noise)
+    for row, step in zip(order, steps, strict=True):
+        mean = step @ mean
+        covariance = step @ covariance @ step.T + (steady - step @ steady @ step.T)
+        roots[row] = np.linalg.cholesky(covariance[:2, :2] + noise[row])
+        inverse = np.linalg.inv(roots[row])
+        white[row], gain = inverse @ (columns[row] - mean[:2]), (inverse @ covariance[:2]).T
+        mean, covariance = mean + gain @ white[row], covariance - gain @ gain.T
+    return white, roots
+
+
+def _score(white: np.ndarray, roots: np.ndarray) -> Score:
+    """Score the last column. The first two have flat priors, and the others unit Gaussians."""
     from scipy.special import chdtrc
 
-    change = (residual[1:] - residual[0]).ravel()
-    blocks = covariance.reshape(len(residual), 2, len(residual), 2)
-    blocks = blocks[1:] - blocks[:1]
-    factor = np.linalg.cholesky((blocks[:, :, 1:] - blocks[:, :, :1]).reshape(len(change), -1))
-    chi2 = float(np.sum(solve_triangular(factor, change, lower=True) ** 2))
-    log_likelihood = -0.5 * chi2 - float(np.log(math.sqrt(2 * math.pi) * factor.diagonal()).sum())
-    return Score(chi2, len(change), float(chdtrc(len(change), chi2)), log_likelihood)
+    width, dof = white.shape[2], 2 * len(white) - 2
+    stacked = np.vstack([white.reshape(-1, width), np.eye(width)[2:-1]])
+    *pivots, misfit = np.abs(np.linalg.qr(stacked, mode="r").diagonal())
+    log_volume = np.log(pivots).sum() + np.log(roots.diagonal(axis1=1, axis2=2)).sum()
+    log_likelihood = -0.5 * (misfit**2 + dof * math.log(2 * math.pi)) - log_volume
+    return Score(float(misfit**2), dof, float(chdtrc(dof, misfit**2)), float(log_likelihood))

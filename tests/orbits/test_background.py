@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from astropy.coordinates import GCRS, SkyCoord
 from astropy.time import Time
-from scipy.stats import kstest
+from scipy.stats import kstest, multivariate_normal
 
 from exo_lib.errors import InputError
 from exo_lib.orbits.background import StarMotion, background_test
@@ -45,3 +45,25 @@ def test_other_verdicts(data):
     assert background_test(two_nights, **STAR)[0].verdict == "undecided"
     with pytest.raises(InputError, match="two dates"):
         background_test(candidate(np.zeros((1, 2)), EPOCHS[:1]), **STAR)
+
+
+def test_the_scores_are_those_of_dense_gaussians():
+    rng = np.random.default_rng(1)
+    epochs = rng.permutation([*rng.uniform(50000, 60000, 7), 55000, 55000])
+    offsets, years = rng.normal(0, 30, (9, 2)), epochs / 365.25
+    test = background_test(candidate(offsets, epochs), **STAR)[0]
+    radius = np.median(np.hypot(*(offsets + np.array([900, -400])).T))
+    lag = 3**0.5 * 2 * np.pi * (51.44 / radius) ** 1.5 * np.abs(years[:, None] - years)
+    path = np.kron(radius**2 / 2 * (1 + lag + lag**2 / 3) * np.exp(-lag), np.eye(2))
+    drift = np.kron(np.outer(years, years), np.eye(2)) * (0.1**2 + 5**2)
+    wobble = 0.12 * test.star.parallax_factors(epochs).ravel()
+    left = offsets - test.star.background_track(epochs, epochs[0])
+    change = np.kron(np.diff(np.eye(9), axis=0), np.eye(2))
+    for score, values, covariance in [
+        (test.companion, offsets, path),
+        (test.field_star, left, drift + np.outer(wobble, wobble)),
+    ]:
+        dense = multivariate_normal(cov=change @ (covariance + 4 * np.eye(18)) @ change.T)
+        assert score.log_likelihood == pytest.approx(
+            dense.logpdf(change @ values.ravel()), rel=1e-4
+        )
