@@ -4,7 +4,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,10 +38,28 @@ def check_free(path: PathLike, overwrite: bool = False, *, folder: bool | None =
             raise InputError(f"{path} is not an ordinary file. Choose another name.")
     if used and not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or pass --overwrite.")
-    full = path.resolve()
+    full = _resolve(path)
     nearest = path if path.is_dir() else next(p for p in full.parents if p.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise InputError(f"{path}: cannot write in {nearest}. Choose a folder that you can.")
+
+
+def check_files(
+    outputs: Iterable[Path | None], overwrite: bool, inputs: Iterable[Path | None] = ()
+) -> None:
+    """As :func:`check_free`, for single files. None may be an input or another output.
+
+    Nor may it be part of a saved result, unless it is a figure.
+    """
+    taken = {_resolve(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        full = _resolve(path)
+        if full in taken:
+            raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
+        if full.exists() and full.name in _listed(full.parent) and full.suffix != ".png":
+            raise InputError(f"{path} is part of the result in its folder. Choose another name.")
+        check_free(path, overwrite, folder=False)
+        taken.add(full)
 
 
 @contextmanager
@@ -80,6 +98,13 @@ def write_json(content: Any, path: PathLike) -> None:
     """Write strict JSON whole or not at all: arrays become lists, and NaN and infinities null."""
     with new_file(path, overwrite=True) as temporary:
         temporary.write_text(json.dumps(_plain(content), indent=2) + "\n", encoding="utf-8")
+
+
+def _resolve(path: Path) -> Path:
+    full = Path(os.path.realpath(path))
+    if full.is_symlink():
+        raise InputError(f"{path} is a link that leads back to itself. Give another path.")
+    return full
 
 
 def _plain(value: Any) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from exo_lib.errors import InputError
-from exo_lib.output import check_free, new_file, new_folder, write_json
+from exo_lib.output import check_files, check_free, new_file, new_folder, write_json
 
 
 def write(path, overwrite=False, **files):
@@ -64,3 +64,19 @@ def test_an_interrupted_overwrite_restores_the_earlier_result(tmp_path, monkeypa
 def test_json_is_strict(tmp_path):
     write_json({"a": np.array([1.0, np.nan]), "b": np.bool_(True)}, tmp_path / "a.json")
     assert json.loads((tmp_path / "a.json").read_text()) == {"a": [1.0, None], "b": True}
+
+
+def test_a_single_file_replaces_no_input_and_no_part_of_a_result(tmp_path):
+    write(tmp_path, a="1")
+    mine, loop = tmp_path / "mine", tmp_path / "loop"
+    mine.write_text("mine")
+    loop.symlink_to(loop)
+    check_files([mine, None], True)
+    for outputs, inputs, message in [
+        ([mine], [tmp_path / "x/../mine"], "named twice"),
+        ([mine, mine], [], "named twice"),
+        ([tmp_path / "a"], [], "part of the result"),
+        ([loop], [], "back to itself"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            check_files(outputs, True, inputs)

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from exo_lib import __version__
+from exo_lib.cli.interrupts import interruptible
 from exo_lib.cli.options import BAD_INPUT, INTERRUPTED
 from exo_lib.errors import InputError
 
@@ -57,9 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's letters
     try:
-        args = build_parser().parse_args(argv)
-        _keep_compiled_code()
-        with _notices():
+        with interruptible(), _notices():
+            args = build_parser().parse_args(argv)
+            _keep_compiled_code()
             return args.run(args)
     except InputError as error:
         message, status = f"error: {error}", BAD_INPUT
@@ -68,7 +69,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         message, status = f"error: {cause}", BAD_INPUT
     except KeyboardInterrupt:
         message, status = "interrupted. Earlier results are unharmed.", INTERRUPTED
-    print(f"exo-lib: {message}", file=sys.stderr)
+    print(f"exo-lib: {message}", file=sys.stderr, flush=True)
+    if status == INTERRUPTED and argv is None:
+        os._exit(status)  # a compiler that is still at work would crash Python's own shutdown
     return status
 
 

@@ -63,10 +63,15 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         default="ptmcmc",
         help="all are exact but flow (default %(default)s)",
     )
+    add_limits(parser)
+
+
+def add_limits(parser: argparse.ArgumentParser, ess: int = DEFAULT_ESS) -> None:
+    """Add ``--ess``, ``--max-seconds`` and ``--seed``."""
     parser.add_argument(
         "--ess",
         type=count,
-        default=DEFAULT_ESS,
+        default=ess,
         metavar="N",
         help="the effective sample size to reach (default %(default)s)",
     )
@@ -94,11 +99,9 @@ def add_cluster(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--scheduler", metavar="ADDRESS", help="a running Dask scheduler to use")
 
 
-def add_figure(parser: argparse.ArgumentParser, shows: str) -> None:
-    """Add ``--figure``."""
-    parser.add_argument(
-        "--figure", "--map", type=_picture, metavar="FILE.png", help=f"draw {shows}"
-    )
+def add_figure(parser: argparse.ArgumentParser, shows: str, alias: str = "--map") -> None:
+    """Add ``--figure``, which also goes by ``alias``."""
+    parser.add_argument("--figure", alias, type=_picture, metavar="FILE.png", help=f"draw {shows}")
 
 
 def _picture(text: str) -> Path:

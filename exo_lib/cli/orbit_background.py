@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from exo_lib.cli import options
-from exo_lib.output import check_free
+from exo_lib.output import check_files
 
 _VERDICTS = {
     "companion": "it moves with the star",
@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from exo_lib.orbits.background import background_test
     from exo_lib.orbits.reading import read_observations
 
-    if args.figure:
-        check_free(args.figure, args.overwrite, folder=False)
+    check_files([args.figure], args.overwrite, [args.data])
     scale = {"mass": args.mass, "parallax": args.parallax[0]}
     observations = read_observations(args.data, **scale, **options.table_options(args))  # type: ignore[arg-type]
     names = ("position", "proper_motion", "parallax", "mass", "proper_motion_error", "field_motion")

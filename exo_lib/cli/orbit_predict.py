@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from exo_lib.cli import options
 from exo_lib.errors import InputError
-from exo_lib.output import check_free
+from exo_lib.output import check_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +54,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--rank needs --precision: the planned measurement's error.")
     if ranking and not args.rank:
         raise InputError(f"--{next(iter(ranking)).replace('_', '-')} applies only with --rank.")
-    for path in filter(None, (args.out, args.figure)):
-        check_free(path, args.overwrite, folder=False)
+    check_files([args.out, args.figure], args.overwrite, [args.fit])
 
     from exo_lib.orbits.prediction import load_orbits, predict, rank_dates
     from exo_lib.tables import write_table
@@ -83,7 +82,7 @@ def run_export(args: argparse.Namespace) -> int:
     from exo_lib.orbits.orbitize_files import write_orbitize
     from exo_lib.orbits.result import OrbitFit
 
-    check_free(args.out, args.overwrite, folder=False)
+    check_files([args.out], args.overwrite, [args.fit])
     fit = OrbitFit.load(args.fit)
     write_orbitize(fit, args.out, args.overwrite)
     print(f"Wrote {args.out}. The posterior is {fit.result.status}.", file=sys.stderr)

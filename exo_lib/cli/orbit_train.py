@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from exo_lib.cli.options import DONE, add_out, add_seed, count
-from exo_lib.errors import InputError
-from exo_lib.output import check_free
+from exo_lib.output import check_files
 
 
 def register(subparsers: Any) -> None:
@@ -26,11 +25,8 @@ def register(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Train and save."""
-    check_free(args.out, args.overwrite, folder=False)
-    if args.checkpoint is not None:
-        check_free(args.checkpoint, overwrite=True, folder=False)
-        if args.checkpoint.resolve() == args.out.resolve():
-            raise InputError("--checkpoint and --out name one file. Give them different names.")
+    check_files([args.out], args.overwrite, [args.checkpoint])
+    check_files([args.checkpoint], overwrite=True)
 
     from exo_lib.inference.flow_files import save_flow
     from exo_lib.orbits.amortised_training import SIMULATIONS, STEPS, train_amortised_flow

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from exo_lib import spectra
 from exo_lib.cli import options
 from exo_lib.errors import InputError
-from exo_lib.output import check_free, new_folder
+from exo_lib.output import check_files, check_free, new_folder
 
 if TYPE_CHECKING:
     from exo_lib.spectra.surrogate import Surrogate
@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
     parser.add_argument("model", type=Path, metavar="DIR", help="a folder written by fit")
     parser.add_argument("points", type=Path, metavar="POINTS.csv", help="a column a parameter")
     options.add_out(parser, "FILE.csv")
-    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the first few spectra")
+    options.add_figure(parser, "the first few spectra", "--plot")
     parser.set_defaults(run=run_predict)
 
     parser = commands.add_parser("suggest", help="choose the simulations to run next")
@@ -36,9 +36,7 @@ def register(commands: Any) -> None:
         "--candidates", type=Path, metavar="FILE.csv", help="choose among these points only"
     )
     options.add_out(parser, "FILE.csv")
-    parser.add_argument(
-        "--plot", type=Path, metavar="FILE.png", help="draw the picks (one parameter only)"
-    )
+    options.add_figure(parser, "the picks (one parameter only)", "--plot")
     options.add_seed(parser)
     parser.set_defaults(run=run_suggest)
 
@@ -125,6 +123,7 @@ def run_fit(args: argparse.Namespace) -> int:
     save_model(model, args.out, args.overwrite, plots=not args.no_plots)
     runs, bins = model.table.y.shape
     print(f"Fitted {model.kind} to {runs} runs in {bins} bins. Saved in {args.out}")
+    print(f"Parameters: {', '.join(model.table.parameters)}")
     for option in model.report.get("knot_comparison", []):
         kept = " (kept)" if option["knots"] == model.report["knots"] else ""
         evidence = "{knots} knots: log evidence {log_evidence:.2f} +/- {log_evidence_error:.2f}"
@@ -146,37 +145,27 @@ def save_model(model: "Surrogate", folder: Path, overwrite: bool, *, plots: bool
 
 def run_predict(args: argparse.Namespace) -> int:
     """Write predicted spectra."""
-    _check_outputs(args, args.points)
+    check_files([args.out, args.figure], args.overwrite, [args.points])
     model = spectra.load(args.model)
     return _write(args, model, model.predict(args.points), "plot_spectra")
 
 
 def run_suggest(args: argparse.Namespace) -> int:
     """Write the next runs."""
-    _check_outputs(args, args.candidates)
+    check_files([args.out, args.figure], args.overwrite, [args.candidates])
     model = spectra.load(args.model)
     picks = model.suggest(args.count, candidates=args.candidates, seed=args.seed)
     return _write(args, model, picks, "plot_spread")
 
 
-def _check_outputs(args: argparse.Namespace, source: Path | None) -> None:
-    files = [path.resolve() for path in (source, args.out, args.plot) if path]
-    if len(set(files)) < len(files):
-        raise InputError("The input, --out and --plot must be different files.")
-    if args.plot and args.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"--plot {args.plot}: end the name in .png, .pdf or .svg.")
-    for path in filter(None, (args.out, args.plot)):
-        check_free(path, args.overwrite, folder=False)
-
-
 def _write(args: argparse.Namespace, model: "Surrogate", frame: Any, drawing: str) -> int:
     from exo_lib.tables import write_table
 
-    if args.plot:
+    if args.figure:
         from exo_lib.plots import spectra as plots
         from exo_lib.plots.style import save
 
-        save(getattr(plots, drawing)(model, frame), args.plot, args.overwrite)
+        save(getattr(plots, drawing)(model, frame), args.figure, args.overwrite)
     write_table(frame, args.out, args.overwrite)
     print(f"Wrote {len(frame)} {'row' if len(frame) == 1 else 'rows'} to {args.out}")
     return options.DONE if model.converged else options.NOT_CONVERGED

@@ -1,6 +1,7 @@
 """``exo-lib spectra retrieve``."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 from exo_lib import spectra
 from exo_lib.cli import options
 from exo_lib.errors import InputError
-from exo_lib.inference.limits import DEFAULT_SECONDS
 from exo_lib.output import check_free, new_folder
 from exo_lib.spectra.retrieval_settings import DEFAULT_ESS, MCMC_PARAMETERS, METHODS
 
@@ -34,21 +34,7 @@ def register(commands: Any) -> None:
         choices=METHODS,
         help=f"default: ptmcmc up to {MCMC_PARAMETERS} free parameters, else nested",
     )
-    parser.add_argument(
-        "--ess",
-        type=options.count,
-        default=DEFAULT_ESS,
-        metavar="N",
-        help="the effective sample size to reach (default %(default)s)",
-    )
-    parser.add_argument(
-        "--max-seconds",
-        type=options.positive,
-        default=DEFAULT_SECONDS,
-        metavar="S",
-        help="after this long, stop with exit status 3 (default %(default)g)",
-    )
-    options.add_seed(parser)
+    options.add_limits(parser, DEFAULT_ESS)
     options.add_no_plots(parser)
     group = parser.add_argument_group("priors (default: uniform over the model's ranges)")
     for flag, (values, _, summary) in _PRIORS.items():
@@ -66,7 +52,7 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Retrieve, save, and print the table."""
-    if args.out.resolve() == args.model.resolve():
+    if os.path.realpath(args.out) == os.path.realpath(args.model):
         raise InputError(f"--out {args.out} is the model's own folder. Choose another.")
     check_free(args.out, args.overwrite, folder=True)
     retrieval = spectra.retrieve(

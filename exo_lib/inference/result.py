@@ -1,5 +1,6 @@
 """A posterior and its summary: what every sampler returns, and how it is stored."""
 
+import abc
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +10,14 @@ import numpy as np
 
 from exo_lib import __version__
 from exo_lib.errors import InputError
-from exo_lib.output import write_json
+from exo_lib.output import PathLike, new_folder, write_json
 
 if TYPE_CHECKING:
     import xarray
 
 FORMAT_VERSION = 1
 _SAMPLE_DIMS = ("chain", "draw")
+_STATUS = {True: "converged", False: "not converged", None: "approximate"}
 _REQUIRED = [
     "converged",
     "ess",
@@ -60,7 +62,7 @@ class Result:
     @property
     def status(self) -> str:
         """The verdict in words."""
-        return {True: "converged", False: "not converged", None: "approximate"}[self.converged]
+        return _STATUS[self.converged]
 
     @property
     def posterior(self) -> "xarray.Dataset":
@@ -73,7 +75,7 @@ class Result:
         }
         return xarray.Dataset(variables, self._all_coords(), {"status": self.status})
 
-    def write(self, folder: str | Path) -> None:
+    def write(self, folder: PathLike) -> None:
         """Write ``posterior.nc`` and ``summary.json`` into an existing folder."""
         # h5netcdf directly: importing xarray would take as long as sampling does.
         import h5netcdf
@@ -90,24 +92,27 @@ class Result:
                 data = np.asarray(labels, h5py.string_dtype() if text else None)
                 group.create_variable(name, (name,), data.dtype, data=data)
             for name, values in self.draws.items():
-                variable = group.create_variable(name, self._dims_of(name), data=values)
+                variable = _store(group, name, self._dims_of(name), values)
                 variable.attrs.update(self._attributes_of(name))
             stats = file.create_group("sample_stats")
             stats.dimensions = dict(zip(_SAMPLE_DIMS, self.log_likelihood.shape, strict=True))
-            stats.create_variable("total_log_likelihood", _SAMPLE_DIMS, data=self.log_likelihood)
+            _store(stats, "total_log_likelihood", _SAMPLE_DIMS, self.log_likelihood)
         write_json(self.summary | {"format_version": FORMAT_VERSION}, Path(folder) / "summary.json")
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Result":
+    def load(cls, folder: PathLike) -> "Result":
         """Read what :meth:`write` stored."""
-        if not (Path(folder) / "summary.json").is_file():
-            raise InputError(f"{folder} holds no summary.json. Give the folder that a fit wrote.")
+        for name in ("summary.json", "posterior.nc"):
+            if not (Path(folder) / name).is_file():
+                raise InputError(f"{folder} holds no {name}. Give the folder that a fit wrote.")
         try:
             summary = json.loads((Path(folder) / "summary.json").read_bytes())
             version = summary.pop("format_version")
             if version <= FORMAT_VERSION:
+                if summary["converged"] not in _STATUS:
+                    raise ValueError("its verdict is neither true, false nor null")
                 return cls._read(Path(folder) / "posterior.nc", summary)
-        except (OSError, KeyError, ValueError, TypeError, AttributeError) as error:
+        except Exception as error:  # HDF5 raises many kinds for a damaged file
             raise InputError(f"{folder} holds a damaged result ({error}). Fit again.") from error
         raise InputError(f"{folder} was written by a newer exo-lib. Upgrade to read it.")
 
@@ -140,3 +145,39 @@ class Result:
             for name, values in self.draws.items()
             for dim, size in zip(self._dims_of(name), values.shape, strict=True)
         }
+
+
+def _store(group: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> Any:
+    """Add a variable with a checksum for each chain, so that damage cannot pass for a draw."""
+    chunks = (1, *values.shape[1:])
+    return group.create_variable(name, dims, data=values, chunks=chunks, fletcher32=True)
+
+
+class Fitted(abc.ABC):
+    """What an orbit fit and a retrieval share: a :class:`Result`, and a folder to save it in."""
+
+    result: Result
+
+    @property
+    def posterior(self) -> "xarray.Dataset":
+        """The draws as a dataset that ArviZ accepts. Angles are in radians."""
+        return self.result.posterior
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Diagnostics, the evidence and the settings, as in ``summary.json``."""
+        return self.result.summary
+
+    @property
+    def converged(self) -> bool | None:
+        """Whether the draws met the stopping rule; ``None`` for an approximate method."""
+        return self.result.converged
+
+    @abc.abstractmethod
+    def write(self, folder: PathLike) -> None:
+        """Write the files into an existing folder."""
+
+    def save(self, folder: PathLike, overwrite: bool = False) -> None:
+        """Write to a new folder, whole or not at all."""
+        with new_folder(folder, overwrite) as staging:
+            self.write(staging)

@@ -186,7 +186,7 @@ def _score(white: np.ndarray, roots: np.ndarray) -> Score:
 
     width, dof = white.shape[2], 2 * len(white) - 2
     stacked = np.vstack([white.reshape(-1, width), np.eye(width)[2:-1]])
-    *pivots, misfit = np.abs(np.linalg.qr(stacked, mode="r").diagonal())
+    *pivots, misfit = np.abs(np.diag(np.linalg.qr(stacked, mode="r")))
     log_volume = np.log(pivots).sum() + np.log(roots.diagonal(axis1=1, axis2=2)).sum()
     log_likelihood = -0.5 * (misfit**2 + dof * math.log(2 * math.pi)) - log_volume
     return Score(float(misfit**2), dof, float(chdtrc(dof, misfit**2)), float(log_likelihood))

@@ -78,7 +78,7 @@ def read_orbitize(path: str | os.PathLike[str]) -> OrbitDraws:
         observations = _observations(table, count)
     except InputError:
         raise
-    except (OSError, KeyError, ValueError, TypeError, AttributeError) as error:
+    except Exception as error:  # HDF5 raises many kinds for a damaged file
         raise InputError(
             f"{path} is not an orbitize! results file, or is damaged ({error}). "
             "Give such a file, or the folder that a fit wrote."

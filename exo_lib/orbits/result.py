@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exo_lib.errors import InputError
-from exo_lib.inference.result import Result
+from exo_lib.inference.result import Fitted, Result
 from exo_lib.orbits.observations import Observations
-from exo_lib.orbits.parameters import Key
+from exo_lib.orbits.parameters import ELEMENTS, Key
 from exo_lib.orbits.problem import Dataset
 from exo_lib.orbits.variables import describe_variables, to_values, to_variables
-from exo_lib.output import new_folder, write_json
+from exo_lib.output import PathLike, write_json
 
 if TYPE_CHECKING:
     import pandas
-    import xarray
 
     from exo_lib.orbits.terms.base import Residuals
 
 
 @dataclass(frozen=True, repr=False)
-class OrbitFit:
+class OrbitFit(Fitted):
     """What :func:`fit_orbit` returns."""
 
     data: Dataset
@@ -49,21 +48,6 @@ class OrbitFit:
     def observations(self) -> Observations:
         """The measurements that were fitted."""
         return self.data.observations
-
-    @property
-    def posterior(self) -> "xarray.Dataset":
-        """The draws, with angles in radians."""
-        return self.result.posterior
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        """The contents of ``summary.json``."""
-        return self.result.summary
-
-    @property
-    def converged(self) -> bool | None:
-        """Whether the fit met its stopping rule; ``None`` for an approximate method."""
-        return self.result.converged
 
     @property
     def instruments(self) -> list[str]:
@@ -110,20 +94,17 @@ class OrbitFit:
 
         return pandas.DataFrame(summarise(self)).set_index("parameter")
 
-    def write(self, folder: str | Path) -> None:
+    def write(self, folder: PathLike) -> None:
         """Write the fit's files into an existing folder."""
         self.result.write(folder)
         write_json(self.data.to_json(), Path(folder) / "data.json")
 
-    def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write the fit to a new folder, whole or not at all."""
-        with new_folder(folder, overwrite) as staging:
-            self.write(staging)
-
     @classmethod
-    def load(cls, folder: str | Path) -> "OrbitFit":
+    def load(cls, folder: PathLike) -> "OrbitFit":
         """Read a saved fit."""
         result = Result.load(folder)
+        if not result.draws.keys() >= {*ELEMENTS, "plx", "mtot"}:
+            raise InputError(f"{folder} holds no orbits. Give a folder that `orbit fit` wrote.")
         try:
             data = Dataset.from_json(json.loads((Path(folder) / "data.json").read_bytes()))
         except (OSError, KeyError, ValueError, TypeError, AttributeError) as error:

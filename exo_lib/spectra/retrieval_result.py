@@ -3,23 +3,18 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from exo_lib.errors import InputError
-from exo_lib.inference.result import Result
+from exo_lib.inference.result import Fitted, Result
 from exo_lib.intervals import format_interval
-from exo_lib.output import new_folder
 from exo_lib.tables import read_table, write_table
-
-if TYPE_CHECKING:
-    import xarray
 
 
 @dataclasses.dataclass(frozen=True)
-class Retrieval:
+class Retrieval(Fitted):
     """A planet's parameters, inferred from its spectrum.
 
     Attributes:
@@ -36,21 +31,6 @@ class Retrieval:
     def draws(self) -> dict[str, np.ndarray]:
         """Each parameter's ``(chain, draw)`` values."""
         return self.result.draws
-
-    @property
-    def posterior(self) -> "xarray.Dataset":
-        """The draws as a dataset that ArviZ accepts."""
-        return self.result.posterior
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        """Diagnostics, the evidence and the settings, as in ``summary.json``."""
-        return self.result.summary
-
-    @property
-    def converged(self) -> bool | None:
-        """Whether the sampler met its stopping rule."""
-        return self.result.converged
 
     def intervals(self, level: float = 0.68) -> pd.DataFrame:
         """Return each parameter's ``low``, ``median`` and ``high`` for a central interval."""
@@ -70,9 +50,8 @@ class Retrieval:
             text = text or format_interval(*ends)
             lines.append(f"  {name:{width}}  {text:24}  {notes.get(name, '')}".rstrip())
         if summary["log_evidence"] is not None:
-            lines.append(
-                "Log evidence {log_evidence:.2f} +/- {log_evidence_error:.2g}".format(**summary)
-            )
+            error = max(summary["log_evidence_error"], 0.001)
+            lines.append(f"Log evidence {summary['log_evidence']:.3f} +/- {error:.3f}")
         lines.append("Chi-square {chi_square:.1f} for {points} points".format(**summary))
         if summary["poor_fit"]:
             lines[-1] += ": the model does NOT describe this spectrum"
@@ -85,18 +64,13 @@ class Retrieval:
         stored = _stored_names(list(self.draws))
         draws = {stored[name]: values for name, values in self.draws.items()}
         summary = self.summary | {"variables": stored}
-        dataclasses.replace(self.result, draws=draws, summary=summary).write(Path(folder))
+        dataclasses.replace(self.result, draws=draws, summary=summary).write(folder)
         write_table(self.fit, Path(folder, "fit.csv"))
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write to a new folder, whole or not at all."""
-        with new_folder(folder, overwrite) as staging:
-            self.write(staging)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Retrieval":
         """Read what `save` or ``exo-lib spectra retrieve`` wrote."""
-        result = Result.load(Path(folder))
+        result = Result.load(folder)
         try:
             draws = {name: result.draws[key] for name, key in result.summary["variables"].items()}
         except KeyError:

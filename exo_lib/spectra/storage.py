@@ -3,8 +3,6 @@
 import dataclasses
 import json
 import os
-import zipfile
-import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +17,11 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _TABLE_ARRAYS = ("x", "y", "sd", "bounds", "rows", "failed")
+
+
+class _Arrays(dict[str, np.ndarray]):
+    def __missing__(self, name: str) -> np.ndarray:
+        raise InputError(f"The model is damaged: it lacks {name!r}. Fit it again.")
 
 
 def write_model(model: "Surrogate", folder: Path) -> None:
@@ -56,16 +59,8 @@ def read_model(
         fields = header["table"] | {name: stored[f"table.{name}"] for name in _TABLE_ARRAYS}
         fields |= {name: tuple(fields[name]) for name in ("parameters", "bins")}
         arrays = {name[6:]: value for name, value in stored.items() if name.startswith("model.")}
-        return header["kind"], Simulations(**fields), arrays, header["report"]
+        return header["kind"], Simulations(**fields), _Arrays(arrays), header["report"]
     except InputError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        TypeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as e:
-        raise InputError(f"{path}: the model is damaged ({e}). Fit it again.") from e
+    except Exception as error:  # zipfile and NumPy raise many kinds for a damaged file
+        raise InputError(f"{path}: the model is damaged ({error}). Fit it again.") from error

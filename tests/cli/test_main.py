@@ -1,6 +1,8 @@
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -40,6 +42,30 @@ def test_one_message_and_no_traceback(monkeypatch, capsys, error, status, messag
     monkeypatch.setattr(orbit_predict, "run", fail)
     assert main(["orbit", "predict", "a", "--date", "2030"]) == status
     assert capsys.readouterr().err == message
+
+
+def disguise(args):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise ImportError("initialization failed") from None
+
+
+def swallow(args):
+    type("Collected", (), {"__del__": lambda self: signal.raise_signal(signal.SIGINT)})()
+    for _ in range(3000):
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("library", [disguise, swallow])
+def test_no_library_hides_an_interrupt(monkeypatch, capsys, library):
+    monkeypatch.setattr(orbit_predict, "run", library)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(["orbit", "predict", "a", "--date", "2030"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert capsys.readouterr().err == "exo-lib: interrupted. Earlier results are unharmed.\n"
 
 
 def test_negative_numbers_are_values():

@@ -18,6 +18,8 @@ def test_predict_rank_and_export(made_up_fit, tmp_path, monkeypatch, capsys):
     assert run(*predict) == 2 and "--overwrite" in capsys.readouterr().err
     assert run("export", "fit", "--out", "a.hdf5") == 0
     assert run("predict", "a.hdf5", "--rank", 2030, 2031) == 2
+    assert run("predict", "a.hdf5", "--date", 2030, "--out", "a.hdf5", "--overwrite") == 2
+    assert run("export", "fit", "--out", "fit/posterior.nc", "--overwrite") == 2
     assert (
         run("predict", "a.hdf5", "--rank", 2030, 2031, "--precision", 1, "--figure", "b.pdf") == 0
     )

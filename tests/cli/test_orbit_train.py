@@ -21,4 +21,4 @@ def test_a_small_training_run_beats_least_squares_on_new_simulations(tmp_path):
 def test_the_checkpoint_may_not_be_the_output(tmp_path, capsys):
     out = str(tmp_path / "flow.npz")
     assert main(["orbit", "train-flow", "--out", out, "--checkpoint", out]) == 2
-    assert "name one file" in capsys.readouterr().err
+    assert "named twice" in capsys.readouterr().err

@@ -32,10 +32,18 @@ def test_a_result_opens_whole_here_and_in_arviz(saved, tmp_path):
     [
         ("summary.json", json.dumps({"format_version": 99}), "newer"),
         ("summary.json", "[", "damaged"),
+        ("summary.json", json.dumps({"format_version": 1, "converged": "yes"}), "verdict"),
         ("posterior.nc", "", "damaged"),
     ],
 )
 def test_damaged_and_newer_results_are_refused(saved, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
+        Result.load(tmp_path)
+
+
+def test_one_damaged_draw_is_noticed(saved, tmp_path):
+    path = tmp_path / "posterior.nc"
+    path.write_bytes(path.read_bytes().replace(saved.draws["a"][2, 3].tobytes(), bytes(8)))
+    with pytest.raises(InputError, match="damaged"):
         Result.load(tmp_path)
