@@ -3,8 +3,9 @@ author: The exo-lib authors
 copyright: "2027"
 
 # The one place that holds the repository's address. The Binder and source buttons follow it.
+# YOUR_ACCOUNT is a PLACEHOLDER. Until you set it, the workflow puts in the repository it runs in.
 repository:
-  url: https://github.com/your-account/exo-lib
+  url: https://github.com/YOUR_ACCOUNT/exo-lib
   branch: main
 
 only_build_toc_files: true

@@ -8,6 +8,8 @@ dependencies:
   - h5py
   - ipykernel
   - ipywidgets
+  - jupyterlab
+  - jupyterlab-myst  # folds the solutions
   - jupytext
   - matplotlib-base
   - numpy
@@ -18,5 +20,4 @@ dependencies:
       # conda-forge's Diffrax is too old for current JAX.
       - diffrax>=0.7
       - coronagraph==1.1
-      - myst-nb
       - -e .

@@ -22,8 +22,8 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
-      - name: Point the book's buttons at this repository
-        run: 'sed -i "s|^  url: .*|  url: $GITHUB_SERVER_URL/$GITHUB_REPOSITORY|" _config.yml'
+      - name: Fill in the repository's address, unless it is set
+        run: sed -i "s|YOUR_ACCOUNT/exo-lib|$GITHUB_REPOSITORY|" _config.yml
       - run: .ci/run
       - if: matrix.python == '3.11'
         uses: actions/upload-pages-artifact@v3
