@@ -6,9 +6,11 @@ parts:
       - file: book/reference/your_data
       - file: book/reference/papers
   - caption: Orbits
+    numbered: 1
     chapters:
       - glob: notebooks/orbits/*
   - caption: Spectra
+    numbered: 1
     chapters:
       - glob: notebooks/spectra/*
   - caption: Orbit reference

@@ -18,7 +18,7 @@ CURVES = 60
 
 _DEFAULT_NAMES = {"defrd": "RA/Dec", "defsp": "sep/PA", "defrv": "RV"}
 _POINT_COLORS = (BLACK, COLORS[3], COLORS[2], COLORS[1], COLORS[4], GREY)
-_LEFT, _RIGHT, _BOTTOM, _TOP, _GUTTER = 0.85, 0.15, 0.55, 0.35, 0.9  # inches
+_LEFT, _RIGHT, _BOTTOM, _TOP, _GUTTER = 0.85, 0.25, 0.55, 0.35, 0.9  # inches
 
 
 def grid(

@@ -155,7 +155,8 @@ figure
 #   \frac{(\rho_k - \rho(t_k))^2}{\sigma_{\rho,k}^2} + \frac{(\phi_k - \phi(t_k))^2}{\sigma_{\phi,k}^2}.$$
 #
 # `fit_orbit` draws from the posterior under the [default priors](../../book/reference/fit.md#priors).
-# The next chapter shows how. Here we look at the shape of the answer.
+# [The next chapter](02_tempering.ipynb) shows how. Here we look at the shape of the answer. The
+# [conventions](../../book/conventions.md#elements) match its names, such as `sma`, to our symbols.
 
 # %%
 fit = orbits.fit_orbit(
@@ -163,7 +164,7 @@ fit = orbits.fit_orbit(
 )
 fit
 
-# %% mystnb={"figure": {"caption": "Orbits drawn from the posterior of GJ 504 b, and a close view of the measurements."}, "image": {"alt": "Many very different ellipses around a star, all passing through one short arc of measured positions."}}
+# %% mystnb={"figure": {"caption": "Orbits drawn from the posterior of GJ 504 b, and a close view of the measurements in their one-sigma ellipses."}, "image": {"alt": "Many very different ellipses around a star, all passing through one short arc of measured positions."}}
 plots.sky_plot(fit)
 
 # %% [markdown]
@@ -198,6 +199,7 @@ figure = new_figure(8, 5)
 for index, (x_label, x, y_label, y) in enumerate(pairs):
     panel = figure.add_subplot(2, 3, index + 1, xlabel=x_label, ylabel=y_label)
     panel.plot(x, y, ".", markersize=1.5, alpha=0.4, color=ORANGE if index < 3 else BLUE)
+    panel.locator_params(nbins=4)
 figure
 
 # %% [markdown]

@@ -101,7 +101,7 @@ trials = {
     "tempered, one start": temper(ladder, [2.0] * 4),
 }
 
-# %% mystnb={"figure": {"caption": "One walker from each of the four runs."}, "image": {"alt": "Three trace plots. With one rung, each walker stays in the mode where it began. With tempering, all walkers hop between both modes."}}
+# %% mystnb={"figure": {"caption": "One walker from each of the four runs, each in its own colour."}, "image": {"alt": "Three trace plots. With one rung, each walker stays in the mode where it began. With tempering, all walkers hop between both modes."}}
 figure = new_figure(8, 2.8)
 for panel, name in zip(figure.subplots(1, 3, sharey=True), trials, strict=True):
     panel.plot(trials[name][:, :400, 0].T, ".", markersize=1.5)
@@ -211,11 +211,11 @@ fit
 # %% mystnb={"figure": {"caption": "β Pic b's separation and position angle, with posterior orbits and the residuals of the best one."}, "image": {"alt": "The separation falls almost to zero twice as the planet passes the star, and each time the position angle flips by half a turn. The residuals scatter about zero."}}
 plots.astrometry_plot(fit)
 
-# %% mystnb={"figure": {"caption": "The posterior of β Pic b."}, "image": {"alt": "A corner plot of eight parameters, in which the semi-major axis and the eccentricity are strongly correlated."}}
+# %% mystnb={"figure": {"caption": "The posterior of β Pic b. Contours hold 68% and 95% of the draws."}, "image": {"alt": "A corner plot of eight parameters, in which the semi-major axis and the eccentricity are strongly correlated."}}
 plots.orbit_corner_plot(fit)
 
 # %% [markdown]
-# The fit above also printed the log evidence, $\ln \int p(\theta)\,L(\theta)\,d\theta$. It comes free: the global
+# The fit above also printed the log of the *evidence*, $Z = \int p(\theta)\,L(\theta)\,d\theta$. It comes free: the global
 # move's ratios $pL/q$ are importance weights, which bridge sampling (Meng and Wong 1996) turns into
 # an estimate with an error.
 #

@@ -194,7 +194,7 @@ cut.legend(loc="upper center")
 figure
 
 # %% [markdown]
-# The flow is close but not exact, and nothing in its output says how close. The next chapter
+# The flow is close but not exact, and nothing in its output says how close. [The next chapter](04_fm_mcmc.ipynb)
 # therefore uses one only to start Markov chains.
 #
 # ## Exercises

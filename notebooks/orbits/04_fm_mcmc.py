@@ -12,7 +12,7 @@
 # # FM-MCMC for β Pic b
 #
 # Liang et al. (2025) fit an orbit in two steps. A flow, trained on simulations of the source's own
-# dates and errors, gives rough draws. Tempered Markov chains start from those and make them exact.
+# dates and errors, gives rough draws. [Tempered Markov chains](02_tempering.ipynb) start from those and make them exact.
 # We do both here with the paper's table and prior ranges, writing the model in NumPyro so that
 # every part of it is in view. Their network trained for 22 minutes on a GPU; ours gets seconds.
 
@@ -49,8 +49,8 @@ print(f"{len(positions)} positions over {np.ptp(positions.epoch) / 365.25:.1f} y
 #
 # where the difference of angles is wrapped into ±180°.
 #
-# In orbital elements this posterior is a thin curved ridge, along which chains crawl. It is nearly
-# Gaussian in the position and velocity at a date amid the data, so the chains move in those. The
+# As in [the first chapter](01_kepler.ipynb#why-walkers-move-in-position-and-velocity), the chains
+# move in the position and velocity at a date amid the data. The
 # prior stays on the elements, and is divided by the Jacobian
 #
 # $$\frac{d^3r\,d^3v}{da\,de\,di\,d\omega\,d\Omega\,d\tau} \propto M^{3/2}\,a^{1/2}\,e \sin i.$$
@@ -111,7 +111,7 @@ def draw_prior(count, seed):
 # ## Step 1: a flow for this source
 #
 # `train_source_flow` draws orbits from the prior, puts each on the sky at this table's dates, and
-# adds this table's noise. It then minimises the paper's equation 4, as in the last chapter, with
+# adds this table's noise. It then minimises the paper's equation 4, as in [the last chapter](03_flow_matching.ipynb), with
 # the simulated tables' principal components as the data $x$. The real table enters only when we
 # draw.
 
@@ -202,15 +202,15 @@ print("The paper's FM-MCMC has -133.0 and -129.6.")
 # fit_orbit(table, mass=(1.75, 0.05), parallax=(51.44, 0.12), priors=priors, start=source)
 # ```
 #
-# Training still takes longer than the fit. The next chapter removes it.
+# Training still takes longer than the fit. [The next chapter](05_amortised_flow.ipynb) removes it.
 #
 # ## Exercises
 #
 # **1.** Spoil the flow by adding 3 au to its semi-major axes, and refine again. What changes?
 #
 # ```{dropdown} Solution
-# Pass `start=to_start(rough | {"sma": rough["sma"] + 3})`. Annealing takes more
-# stages, and the table is the same within its Monte Carlo error.
+# Pass `start=to_start(rough | {"sma": rough["sma"] + 3})`. The start only
+# guides the search, so the table is the same within its Monte Carlo error.
 # ```
 #
 # **2.** Suppose that the box held only the flow's central 68% in each parameter. How much of the

@@ -11,7 +11,7 @@
 # %% [markdown]
 # # One flow for any system
 #
-# The last chapter's flow served one table. This one was trained once, on simulations alone, and
+# [The last chapter's flow](04_fm_mcmc.ipynb) served one table. This one was trained once, on simulations alone, and
 # comes with the package. The network is small, because all that can be worked out exactly is done
 # before it sees a table. We go through those steps, then ask how right the flow is: against exact
 # posteriors, on hundreds of simulated systems, and beside plain neural posterior estimation.

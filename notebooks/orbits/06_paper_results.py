@@ -11,7 +11,7 @@
 # %% [markdown]
 # # The orbit paper's results, made again
 #
-# Liang et al. (2025) report that FM-MCMC agrees with parallel tempering and nested sampling on
+# Liang et al. (2025) report that [FM-MCMC](04_fm_mcmc.ipynb) agrees with parallel tempering and nested sampling on
 # β Pic b, runs far faster than either, reaches a higher mean log-likelihood, and cuts burn-in to
 # 1%. We test each claim. Slow runs are read from `benchmarks/results`, and a quick version runs
 # here.
@@ -45,9 +45,8 @@ RESULTS = ROOT / "benchmarks" / "results"
 # | Node | 25° to 85°, so one mirror solution | uniform, 0° to 360°, so both |
 # | $\tau$ counts from | MJD 50000 | MJD 58849 |
 #
-# This chapter uses the authors' ranges, uniform where no shape is stated. They go on to shrink the
-# prior to a box around the flow's draws, which would remove any mode that the flow missed. We
-# never do: the flow only starts the chains.
+# This chapter uses the authors' ranges, uniform where no shape is stated. We fit by `fm-mcmc`, and by
+# `ptmcmc`, which is [tempering](02_tempering.ipynb) with no flow.
 
 # %%
 problem = define_problem(

@@ -78,7 +78,7 @@ joint
 plots.star_velocity_plot(joint)
 
 # %% [markdown]
-# There is no note about mirror images: the velocities have chosen one. The images now rule out the
+# There is no note about [mirror images](01_kepler.ipynb#the-mirror): the velocities have chosen one. The images now rule out the
 # warm-up's other two answers.
 
 # %%

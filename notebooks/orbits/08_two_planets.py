@@ -66,7 +66,7 @@ by_instrument.set_axis(["rows", "median error (mas)"], axis=1).round(2)
 fit = orbits.fit_orbit(observations, **star, ess=2000)
 fit
 
-# %% mystnb={"figure": {"caption": "Posterior orbits of β Pic b and c, with the measurements."}, "image": {"alt": "Two nested, almost edge-on ellipses that lie along the same line on the sky."}}
+# %% mystnb={"figure": {"caption": "Posterior orbits of β Pic b (object 1) and c (object 2), with the measurements."}, "image": {"alt": "Two nested, almost edge-on ellipses that lie along the same line on the sky."}}
 plots.sky_plot(fit)
 
 # %% [markdown]
@@ -112,7 +112,7 @@ figure
 #
 # $$\cos i_{bc} = \cos i_b \cos i_c + \sin i_b \sin i_c \cos(\Omega_b - \Omega_c).$$
 #
-# Here [the mirror](01_kepler.ipynb) returns. Reflecting one orbit and not the other changes no
+# Here [the mirror](01_kepler.ipynb#the-mirror) returns. Reflecting one orbit and not the other changes no
 # position, but turns a pair that circles together into one that circles in opposite senses.
 
 # %% mystnb={"figure": {"caption": "The mutual inclination of β Pic b and c. Positions alone give the two panels equal weight."}, "image": {"alt": "Two narrow histograms, one within a few degrees of zero and the other within a few degrees of 180."}}
@@ -138,8 +138,8 @@ print(f"{together.mean():.0%} of the draws circle in the same sense.")
 print(f"Among them the planes differ by {median:.2f}° (68% from {low:.2f}° to {high:.2f}°).")
 
 # %% [markdown]
-# Either way the system is flat. To choose the sense takes radial velocities, as in the first
-# exercise.
+# Either way the system is flat. The small peak on the far left is a second, less probable mode of
+# the posterior. To choose the sense takes radial velocities, as in the first exercise.
 #
 # ## Against the published orbits
 #
@@ -176,8 +176,9 @@ pd.DataFrame(comparison).T
 #
 # ```{dropdown} Solution
 # Look at `orbits.predict(fit, "2028-01-01")[["object", "rv_abs", "rv_abs_err"]]`. Each planet's
-# mirror images differ by twice `rv_abs`, so both values must be well above the error. One planet's
-# velocity is not enough, since the other's orbit could still be reflected.
+# mirror images differ by twice `rv_abs`, so both values must be well above the error. That of b is.
+# That of c is hardly known so far ahead, so the night might fail. One planet's velocity is not
+# enough, since the other's orbit could still be reflected.
 # ```
 #
 # **2.** Is the pull needed? Fit again with `mass=(1.75, 0.05)` in place of `star_mass`, which makes the
@@ -189,6 +190,6 @@ pd.DataFrame(comparison).T
 # print(fit.summary["log_evidence"] - light.summary["log_evidence"])
 # ```
 #
-# Compare b's eccentricity too. With no wobble to explain the GRAVITY positions, the ellipse bends to
-# absorb what it can.
+# The evidence for the pull is overwhelming. Compare c's orbit too: without the wobble it rests on c's
+# own few positions, and its errors grow about tenfold.
 # ````

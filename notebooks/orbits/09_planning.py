@@ -58,7 +58,7 @@ for name, predicted in shapes.items():
 # %% [markdown]
 # ## Where will β Pictoris b be?
 #
-# We fit the direct-imaging positions up to 2018 (Nielsen et al. 2020), and carry every draw
+# We repeat [the fit](02_tempering.ipynb) to the positions up to 2018, and carry every draw
 # forward to three dates.
 
 # %%

@@ -103,14 +103,9 @@ plots.sky_plot(fit)
 # | `results.post` | `fit.posterior`, an xarray dataset |
 # | `plot_orbits`, `plot_corner` | `plots.sky_plot`, `plots.astrometry_plot`, `plots.orbit_corner_plot` |
 #
-# Four differences can change a result:
-#
-# - A companion's radial velocity is measured from the star. With fitted masses orbitize! takes it
-#   from the barycentre; pass `velocity_frame="barycentre"` for that.
-# - The default priors of `gamma` and `jitter` follow the data. orbitize!'s confine `gamma` to
-#   ±5 km/s.
-# - Decimal years and calendar dates are recognised, and a row with a missing number is refused.
-# - Accelerations need no files of scans, and count the long-term proper motion once.
+# [A few differences](../../book/conventions.md#where-we-differ-from-orbitize) can change a result.
+# Above all, a companion's radial velocity is measured from the star here. With fitted masses
+# orbitize! takes it from the barycentre; pass `velocity_frame="barycentre"` for that.
 #
 # orbitize! also does things that exo-lib does not: it fits Hipparcos's individual scans and the
 # star's own positions, and integrates N-body orbits.
@@ -136,7 +131,7 @@ with h5py.File(folder / "GJ504.hdf5") as file:
 # ```
 #
 # In the other direction, `predict`, `rank_dates` and the sky figures take such a file wherever they
-# take a fit, so a published posterior is enough to plan a night.
+# take a fit, so a published posterior is enough to [plan a night](09_planning.ipynb).
 
 # %%
 sources = {"the fit": fit, "the file": folder / "GJ504.hdf5"}

@@ -18,9 +18,11 @@
 #
 # $$h_b = F_b(p_1, \dots, p_{30}). \tag{1}$$
 #
-# Their proof of concept has one parameter, and a spline for each $F_b$. This chapter builds the
-# bins, the spline and its prior. The next four fit it, choose new runs with it, compare it with
-# other interpolators, and try it on a real simulator. Equation and figure numbers are the paper's.
+# Their proof of concept has one parameter, $x$, and a spline for each $F_b$. This chapter builds the
+# bins, the spline and its prior. The next four [fit it](02_fitting_splines.ipynb),
+# [choose new runs](03_adaptive_exploration.ipynb) with it, [compare it](04_other_interpolators.ipynb)
+# with other interpolators, and try it on [a real simulator](05_sbdart_sweep.ipynb).
+# Equation and figure numbers are the paper's.
 
 # %%
 import numpy as np
@@ -108,8 +110,9 @@ figure
 # %% [markdown]
 # ## Slopes that keep the shape
 #
-# The paper does not say how the slopes are chosen, yet they are what makes the spline a PCHIP. We
-# follow SciPy. Let $m_i$ be the slope of the straight line from knot $i$ to the next. Where that
+# The paper does not say how the slopes are chosen, yet they are what makes the spline a *PCHIP*, a
+# piecewise cubic Hermite interpolating polynomial. We follow SciPy.
+# Let $m_i$ be the slope of the straight line from knot $i$ to the next. Where that
 # changes sign, the knot is a peak or a trough, and $d_i = 0$. Elsewhere $d_i$ is a weighted
 # harmonic mean, which stays near the gentler side:
 #

@@ -11,7 +11,7 @@
 # %% [markdown]
 # # Fitting the splines
 #
-# Many splines pass through six points. Bayes' theorem keeps them all, so their mean is a
+# Many [splines](01_splines.ipynb) pass through six points. Bayes' theorem keeps them all, so their mean is a
 # prediction and their spread is its error. This chapter fits one bin with a nested sampler written
 # on the page, and then all six with the library, to reproduce figures 3 and 4 of Trehan, Knuth and
 # Way (2025).
@@ -35,7 +35,7 @@ rng = np.random.default_rng(0)
 results = Path("../../benchmarks/results")
 
 # %% [markdown]
-# ## The paper's spectra
+# ## Warm-up: the paper's spectra
 #
 # Six known functions stand in for a simulator (equations 12 to 17):
 #
@@ -88,9 +88,9 @@ except InputError as error:
     print(error)
 
 # %% [markdown]
-# ## Warm-up: nested sampling in twenty lines
+# ## Nested sampling in twenty lines
 #
-# The likelihood of a spline $S$ for $N$ runs with noise $\sigma$ is
+# The likelihood of a spline $S$ (the last chapter's $g$) for $N$ runs with noise $\sigma$ is
 #
 # $$\ln L = -\sum_{i=1}^N \frac{\bigl(y(x_i) - S(x_i)\bigr)^2}{2\sigma^2}
 # - N \ln\bigl(\sqrt{2\pi}\,\sigma\bigr). \tag{18, corrected}$$
@@ -171,7 +171,7 @@ plot_bands(model, truth)
 
 # %% [markdown]
 # The bands are wide because six knots have ten free numbers for six runs, and the prior lets a
-# knot in a gap take any height. The next chapter puts that doubt to use.
+# knot in a gap take any height. [The next chapter](03_adaptive_exploration.ipynb) puts that doubt to use.
 #
 # ### Is the evidence right?
 #
@@ -199,6 +199,9 @@ print(f"Peak memory of our fits: {speed['peak_mb']:.0f} MB")
 pd.DataFrame(speed["fits"]).T.round(2).astype({"calls": int})
 
 # %% [markdown]
+# Plain dynesty's one run gives a lower evidence than both estimates above, by more than its stated
+# error.
+#
 # ## How many knots?
 #
 # The evidence rewards a fit and charges for unused freedom, so it can choose the number of knots.

@@ -12,7 +12,7 @@
 # # Where to simulate next
 #
 # A new run teaches most where its result is hardest to predict. That is *Bayesian adaptive
-# exploration*. This chapter finds those places for the six runs of Trehan, Knuth and Way (2025),
+# exploration*. This chapter finds those places for [the six runs](02_fitting_splines.ipynb) of Trehan, Knuth and Way (2025),
 # adds them as in their figures 5 and 6, and asks whether the rule beats simpler ones.
 
 # %%
@@ -36,7 +36,8 @@ model = spectra.fit(spectra.paper_table(first), **paper)
 #
 # The information that a run is expected to bring is the entropy of its predicted result, less the
 # entropy of the noise. The paper uses the variance summed over bins instead, and says that a
-# Gaussian's entropy is proportional to its variance. It grows with the logarithm:
+# Gaussian's entropy is proportional to its variance. It grows with the logarithm. If bin $b$ is
+# predicted with a standard deviation $s_b$,
 #
 # $$H(x) = \sum_b \tfrac12 \ln\bigl(2\pi e\, s_b^2(x)\bigr), \qquad V(x) = \sum_b s_b^2(x).$$
 #
@@ -164,7 +165,7 @@ trials.groupby("rule").agg(
 # %% [markdown]
 # Most of the gain over random picks comes from not wasting runs beside old ones. Along one
 # parameter, filling the widest gaps does that too, needs no model, and does at least as well.
-# Adapting has more to offer in many dimensions, where no even design is affordable.
+# [A later chapter](07_designs.ipynb) asks the same question in many dimensions.
 #
 # ## Exercises
 #

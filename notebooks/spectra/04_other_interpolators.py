@@ -64,7 +64,7 @@ for name, f in {"x^2": np.square, "log(1 + x)": np.log1p, "exp(x)": np.exp}.item
 # ## All runs at once
 #
 # - A **cubic spline** has its knots at the runs, and a continuous second derivative.
-# - A **PCHIP through the runs** is the spline of the first chapter, with nothing left free.
+# - A **PCHIP through the runs** is the spline of [the first chapter](01_splines.ipynb), with nothing left free.
 # - **Regression** fits a straight line by least squares.
 # - **Multivariate interpolation** names a family. We take its usual member for scattered points,
 #   the thin-plate radial basis function.
@@ -140,7 +140,7 @@ figure
 # even straight lines do better.
 #
 # What the free knots buy is the error bar, which none of the others has, and with it the choice of
-# the next run. The Gaussian process of the later chapters (`--model gp`) has error bars too, and
+# the next run. The [Gaussian process](06_emulator.ipynb) (`--model gp`) has error bars too, and
 # is the better tool for a smooth simulator.
 #
 # ## Exercises

@@ -32,6 +32,9 @@ name = everything.columns[0]
 
 # %% [markdown]
 # ## Warm-up: what a cloud does
+#
+# The *plane albedo* is the share of sunlight that one patch of the planet reflects. A cloud raises it
+# in every bin, but hardly at all until $\tau$ nears 1.
 
 # %% mystnb={"figure": {"caption": "SBDART's spectrum in 20 bins, for five optical depths of the water cloud."}, "image": {"alt": "Five albedo spectra that rise with the cloud's optical depth, with absorption dips in the near infrared."}}
 wavelengths = spectra.read_simulations(everything).wavelengths
@@ -70,7 +73,7 @@ plot_spectra(better, [-0.2, 0.7, 1.2], label="Plane albedo")
 # %% [markdown]
 # ## Against the alternatives
 #
-# These are the methods of the last chapter, on the same runs. The power law of equation 11 acts on
+# These are the methods of [the last chapter](04_other_interpolators.ipynb), on the same runs. The power law of equation 11 acts on
 # $\tau$ itself. The score is the NRMSE on the unseen runs: the root mean square error in units of
 # each bin's spread.
 
@@ -105,6 +108,9 @@ for table, fitted in [(runs, model), (more, better)]:
 pd.DataFrame(scores).sort_values("9 runs").round(4)
 
 # %% [markdown]
+# Six uneven runs leave the free-knot spline far behind plain interpolation. Once its own picks have
+# filled the worst gap, it is among the best.
+#
 # ## Adaptive, even or random?
 #
 # `python -m benchmarks.pchip_exploration` repeats the comparison of
@@ -156,5 +162,5 @@ figure
 #
 # ```{dropdown} Solution
 # A grid of six knots a parameter has $6^{22} \approx 10^{17}$ of them, each needing about one run.
-# That is why the paper stops at one parameter, and why the next chapter changes model.
+# That is why the paper stops at one parameter, and why [the next chapter](06_emulator.ipynb) changes model.
 # ```

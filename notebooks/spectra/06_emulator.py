@@ -11,7 +11,7 @@
 # %% [markdown]
 # # An emulator for many parameters
 #
-# Trehan, Knuth and Way (2025) aim at 20 bins and about 30 parameters, and stop at one. Splines
+# Trehan, Knuth and Way (2025) aim at 20 bins and about 30 parameters, and stop at one. [Splines](05_sbdart_sweep.ipynb)
 # cannot follow: six knots along each of 22 parameters make a mesh of $6^{22}$ nodes. A *Gaussian
 # process* needs no mesh, only a rule for how alike two runs should be. This chapter builds one,
 # shows why the library adds what it adds, and tries it on SBDART and on a 30-parameter function.
@@ -66,7 +66,7 @@ def condition(x, y, new, length):
 # curve is flat, then steep, then flat, and no single length scale suits all of it. So we also let
 # the marginal likelihood choose a *warp* of the parameter, $w(u) = (e^{cu} - 1)/(e^c - 1)$.
 
-# %% mystnb={"figure": {"caption": "Seven runs, and the 95% band of the best Gaussian process without and with a warp."}, "image": {"alt": "Two panels with the same falling curve. Without the warp the band is wide all along; with it the band is thin on the flat part and very wide in the last gap."}}
+# %% mystnb={"figure": {"caption": "Seven runs on the true curve, and the 95% band of the best Gaussian process without and with a warp."}, "image": {"alt": "Two panels with the same falling curve. Without the warp the band is wide all along; with it the band is thin on the flat part and very wide in the last gap."}}
 grid, runs = np.linspace(0, 1, 200), np.linspace(0, 1, 7)
 truth, heights = (np.exp(-(10 ** (3.5 * u - 3))) for u in (grid, runs))
 centre, spread = heights.mean(), heights.std()
@@ -105,9 +105,9 @@ figure
 # In many dimensions $r^2 = \sum_j (w_j(x_j) - w_j(x'_j))^2 / \ell_j^2$. Each parameter has its own
 # warp and length scale, and one that does not matter gets a long one. The library adds four things.
 #
-# 1. **A kernel for each bin**, because ozone matters in the blue and methane in the infrared. Each
+# 1. **A kernel for each bin**, because ozone matters in the visible and methane in the infrared. Each
 #    is the sum of two or three Matérn terms, so that a trend and its detail have their own scales.
-# 2. **A prior that ties the bins together.** A hundred runs cannot fix some 240 numbers a bin, so
+# 2. **A prior that ties the bins together.** A hundred runs cannot fix so many numbers for each bin, so
 #    each number is a part common to all bins plus a small part that drifts with wavelength.
 # 3. **Square roots of the heights**, which tame deep absorption bands and keep albedos positive.
 # 4. **Calibration.** The formula for $s$ takes the kernel as known, which it is not. Kernels
@@ -143,7 +143,8 @@ plot_validation(model)
 
 # %% [markdown]
 # More runs help quickly. `data/spectra/sbdart_emulator` holds the fit to all 1,000, and the table
-# comes from `python -m benchmarks.emulator_accuracy`.
+# comes from `python -m benchmarks.emulator_accuracy`. Its last rows are for another simulator's
+# table, the giant planets of Batalha et al. (2018).
 
 # %%
 measured = json.loads((root / "benchmarks/results/emulator_accuracy.json").read_text())

@@ -24,7 +24,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from exo_lib import spectra
-from exo_lib.plots.style import BLACK, BLUE, GREY, ORANGE, RED, new_figure, use_style
+from exo_lib.plots.style import BLACK, BLUE, GREY, ORANGE, new_figure, use_style
 
 use_style()
 
@@ -36,14 +36,15 @@ use_style()
 # whose outcome is least certain. A Gaussian's entropy is $\frac12\ln 2\pi e\,s^2$, so that is the
 # run with the largest variance.
 #
-# The top eight variances, though, are eight neighbours on one peak. The cure is that a Gaussian's
+# The top eight variances, though, are neighbours on a peak or two. The cure is
+# [the same as for one parameter](03_adaptive_exploration.ipynb#a-batch-of-runs): a Gaussian's
 # covariance $C$ after a run at $x_*$ does not depend on what the run gives:
 #
 # $$C'(x, x') = C(x, x') - \frac{C(x, x_*)\,C(x_*, x')}{C(x_*, x_*)}.$$
 #
 # So we can allow for each pick before any simulation has been made.
 
-# %% mystnb={"figure": {"caption": "Eight picks after twelve Sobol runs (black), over the standard deviation that those runs leave."}, "image": {"alt": "Two unit squares. On the left the eight picks crowd into the corners; on the right they spread over the uncertain regions."}}
+# %% mystnb={"figure": {"caption": "Eight picks (crosses) after twelve Sobol runs (black), over the standard deviation that those runs leave."}, "image": {"alt": "Two unit squares. On the left the eight picks crowd into the corners; on the right they spread round the edges."}}
 square = {"gas": (0, 1), "cloud": (0, 1)}
 start = spectra.sobol_design(square, 12)
 mesh = np.stack(np.meshgrid(*[np.linspace(0, 1, 31)] * 2), axis=-1).reshape(-1, 2)
@@ -77,7 +78,7 @@ figure
 # %% [markdown]
 # ## The library's loop
 #
-# `suggest` does the same with the fitted kernels, and sums the variance over bins, each in units of
+# `suggest` does the same with [the fitted kernels](06_emulator.ipynb), and sums the variance over bins, each in units of
 # its own spread. Because the kernels' warps are learned, it finds out *where* the spectrum changes
 # fast. In this toy planet the gas does nothing until it is abundant.
 
@@ -117,9 +118,10 @@ for axes, (name, runs) in zip(panels, designs.items(), strict=True):
     axes.tricontour(test["gas"], test["cloud"], test["bin_2.0"], colors=GREY, linewidths=0.6)
     fixed = 12 if name == "adaptive" else len(runs)
     axes.plot(runs["gas"][:fixed], runs["cloud"][:fixed], "o", color=BLACK)
-    axes.plot(runs["gas"][fixed:], runs["cloud"][fixed:], "X", color=RED, ms=7, clip_on=False)
-    axes.set(title=name, xlabel="Gas (scaled logarithm)", xlim=(0, 1), ylim=(0, 1), aspect="equal")
-panels[0].set_ylabel("Cloud")
+    axes.plot(runs["gas"][fixed:], runs["cloud"][fixed:], "X", color=ORANGE, mec=BLACK, ms=8)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect="equal")
+    axes.set(title=name, xlabel="Gas (scaled logarithm)")
+panels[0].set_ylabel("Cloud (scaled)")
 figure
 
 # %% [markdown]
@@ -129,15 +131,15 @@ figure
 # two batches of suggestions or by continuing the sequence. It needs the simulator and some
 # minutes, so we read its results. Both designs are scored on the same 500 random runs.
 
-# %% mystnb={"figure": {"caption": "Held-out error on SBDART. Each line starts from its own block of 100 Sobol runs."}, "image": {"alt": "Error falls with the number of runs for both designs, and the Sobol design ends lower."}}
+# %% mystnb={"figure": {"caption": "Held-out error on SBDART. Both designs start from the same 100 Sobol runs."}, "image": {"alt": "Error falls with the number of runs for both designs, and the Sobol design ends lower."}}
 results = Path("../../benchmarks/results/emulator_designs.json")
-fits = pd.DataFrame(json.loads(results.read_text())["fits"])
+fits = pd.DataFrame(json.loads(results.read_text())["fits"]).query("start == 0")
 figure = new_figure(5.5, 3.5)
 axes = figure.subplots()
-for (name, first), line in fits.groupby(["design", "start"]):
+for name, line in fits.groupby("design"):
     style, color = ("o-", BLUE) if name == "adaptive" else ("s--", ORANGE)
-    axes.plot(line["runs"], line["nrmse"], style, color=color, label=None if first else name)
-axes.set(xlabel="Runs", ylabel="Held-out NRMSE", ylim=(0, None))
+    axes.plot(line["runs"], line["nrmse"], style, color=color, label=name)
+axes.set(xlabel="Runs", ylabel="Held-out NRMSE", ylim=(0, 1.1 * fits["nrmse"].max()))
 axes.legend()
 figure
 
@@ -150,8 +152,8 @@ means.unstack().dropna().round(3)
 # %% [markdown]
 # What paid in two dimensions does not pay here. The likely cause is that in 22 dimensions the least
 # certain points lie in the corners of the range, far from any typical planet, and that batches this
-# large leave the kernels little chance to learn between picks. So few repeats show only the size of
-# the effect. With many parameters and few runs, prefer a Sobol design unless the corners matter.
+# large leave the kernels little chance to learn between picks. This is one trial, so it shows only
+# roughly the size of the effect. With many parameters and few runs, prefer a Sobol design unless the corners matter.
 #
 # ## Exercises
 #

@@ -12,7 +12,7 @@
 # # Retrieval: from a spectrum to a planet
 #
 # The last aim of Trehan, Knuth and Way (2025) is to run the model backwards. A sampler needs
-# millions of spectra, which an emulator can afford. But an emulator is wrong, often by more than the
+# millions of spectra, which [an emulator](06_emulator.ipynb) can afford. But an emulator is wrong, often by more than the
 # telescope is, and a retrieval that forgets this is confidently wrong too. This chapter builds the
 # likelihood, retrieves one simulated planet, and tests the intervals on a hundred.
 
@@ -150,7 +150,7 @@ print("The {narrow_intervals} narrow ones:         {narrow_coverage:.1%}".format
 
 # %% [markdown]
 # This tests the emulator and the sampler against SBDART. Whether SBDART describes a real planet is
-# the next chapter's question.
+# [the next chapter's](09_real_planets.ipynb) question.
 #
 # ## Exercises
 #

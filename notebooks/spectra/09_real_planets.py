@@ -13,7 +13,7 @@
 #
 # So far every spectrum came from the simulator that trained the emulator. Here we try Earth, which
 # SBDART was written for, and Mars, which it was not. We know both answers, so we can see what a
-# retrieval looks like when its model is roughly right and when it is wrong.
+# [retrieval](08_retrieval.ipynb) looks like when its model is roughly right and when it is wrong.
 #
 # The spectra ship with the `coronagraph` package (Lustig-Yaeger, Robinson and Arney 2019; MIT
 # licence), part of the `book` extra. Earth's is from the Virtual Planetary Laboratory's

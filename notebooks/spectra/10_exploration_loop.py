@@ -11,7 +11,7 @@
 # %% [markdown]
 # # The loop around your simulator
 #
-# Earlier chapters went round by hand: fit, suggest, simulate, add the rows. `explore` does it
+# [Earlier chapters](05_sbdart_sweep.ipynb) went round by hand: fit, suggest, simulate, add the rows. `explore` does it
 # unattended, on one machine or a cluster, and survives what long jobs meet: runs that fail, runs
 # that hang, and being killed.
 
@@ -61,7 +61,7 @@ def simulator(parameters):
 # %%
 settings = {"bounds": {name: (-1, 1.5)}, "initial": 6, "workers": 1}
 first = spectra.explore(simulator, folder, budget=6, **settings)
-first.failures
+first.failures.to_dict("records")
 
 # %% [markdown]
 # Each run has a file of its own, replaced whole the moment that it ends. Everything else in the
@@ -77,18 +77,23 @@ json.loads((folder / "runs/000001.json").read_text())
 #
 # This time we also give an accuracy. Before each run is made, the loop records what the surrogate
 # expects of it. It stops once the newest runs were foreseen to that NRMSE. Those runs were unseen,
-# and chosen for being the hardest to predict, so the test errs on the safe side.
+# and chosen for being the hardest to predict, so the test usually errs on the safe side.
 
 # %%
-done = spectra.explore(simulator, folder, budget=14, accuracy=0.1, **settings)
+done = spectra.explore(simulator, folder, budget=20, accuracy=0.1, **settings)
 truth = sweep.iloc[:, 1:]
 miss = done.model.predict(sweep)[truth.columns] - truth
 print(
     "{finished} runs finished, {failed} failed; stopping error {error:.3f}".format(**done.summary)
 )
 print(f"Error over the whole sweep: {np.sqrt(((miss**2).mean() / truth.var()).mean()):.3f}")
+print(f"The largest miss is at {sweep[name][miss.abs().max(axis=1).idxmax()]:.2f}.")
 
-# %% mystnb={"figure": {"caption": "Plane albedo at 0.54 µm, with the runs that the loop chose."}, "image": {"alt": "A rising curve with runs spread along it and the mean lying on the truth."}}
+# %% [markdown]
+# Here it does not. The loop keeps away from the run that failed, so it never tests the gap around
+# it, and that is where the surrogate is worst. Read `failed.csv` before you trust the stopping error.
+
+# %% mystnb={"figure": {"caption": "Plane albedo at 0.54 µm, with the runs that the loop chose. The widest gap holds the run that failed, and the band is too thin to see."}, "image": {"alt": "A rising curve with runs spread along it and the mean lying on the truth."}}
 scratch.cleanup()
 plot_bands(done.model, sweep, label="Plane albedo")
 
