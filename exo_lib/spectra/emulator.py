@@ -65,7 +65,8 @@ class Emulator(Surrogate):
     def candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
         x = fill_domain(self.table, _CANDIDATES, rng)
         overshoot = np.where(find_ties(self.table).involved, 0, _OVERSHOOT)
-        return self.table.from_unit(self.table.to_unit(x) * (1 + 2 * overshoot) - overshoot)
+        x = self.table.from_unit(self.table.to_unit(x) * (1 + 2 * overshoot) - overshoot)
+        return self._half_stretched(x)
 
     @double_precision
     def belief(self, x: np.ndarray) -> Belief:
@@ -89,10 +90,7 @@ class Emulator(Surrogate):
     def _state(self) -> "State":
         from exo_lib.spectra.gp.state import State
 
-        try:
-            return State.from_arrays(self.arrays)
-        except KeyError as error:
-            raise InputError(f"The model is damaged: it lacks {error}. Fit it again.") from error
+        return State.from_arrays(self.arrays)
 
     @functools.cached_property
     @double_precision
@@ -105,12 +103,17 @@ class Emulator(Surrogate):
         from exo_lib.spectra.gp.network import EXAMPLES, distil
 
         logger.info("Copying the emulator into a small network, for speed.")
-        x = fill_domain(self.table, EXAMPLES, np.random.default_rng(0))
-        if not find_ties(self.table).involved.any():  # half go where a stretch put the runs
-            half = x[len(x) // 2 :]
-            half[:] = self._state.inputs.invert(self.table.to_unit(half))
+        x = self._half_stretched(fill_domain(self.table, EXAMPLES, np.random.default_rng(0)))
         np.random.default_rng(0).shuffle(x)
         return distil(self._predictor, self._predictor.core, x)
+
+    def _half_stretched(self, x: np.ndarray) -> np.ndarray:
+        """Spread half of the points over the decades of each parameter whose runs span them."""
+        inputs = self._state.inputs
+        if not len(inputs.stretched) or find_ties(self.table).involved.any():
+            return x
+        even, rest = np.array_split(x, 2)
+        return np.vstack([even, inputs.invert(self.table.to_unit(rest)).clip(*self.table.bounds.T)])
 
     def _shortlist(self, x: np.ndarray) -> np.ndarray:
         """Bound the work: keep the least certain candidates, and a random sample of the rest."""

@@ -120,6 +120,14 @@ def test_a_batch_spreads_out_and_fills_a_hole(scattered):
     assert min(np.linalg.norm(p - q) for p, q in itertools.combinations(picks, 2)) > 0.1
 
 
+def test_every_decade_of_a_stretched_parameter_has_candidates(scattered):
+    stretch = {"inputs.stretched": np.array([0]), "inputs.stretch": np.array([1e6])}
+    model = type(scattered)(scattered.table, scattered.arrays | stretch, scattered.report)
+    x = model.candidates(1, np.random.default_rng(0))
+    assert np.histogram(x[:, 0], np.logspace(-6, 0, 7))[0].min() > 200
+    assert x.min() == 0 and x.max() == 1
+
+
 def test_candidates_limit_the_choice(scattered):
     candidates = np.random.default_rng(2).random((5000, 2))
     picks = scattered.suggest(5, candidates=candidates).to_numpy()
