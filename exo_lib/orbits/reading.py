@@ -1,9 +1,8 @@
-"""Tables of observations in orbitize!'s two forms, read into checked arrays and written back."""
+"""Tables of observations in orbitize!'s two forms, read into checked arrays."""
 
 import logging
 import math
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,6 @@ from exo_lib.orbits.columns import FORMS, KNOWN, Measurements, find_columns, rea
 from exo_lib.orbits.dates import read_epochs
 from exo_lib.orbits.observations import Observations, Positions, Velocities
 from exo_lib.tables import Table, TableSource, read_table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _log = logging.getLogger(__name__)
 
@@ -76,32 +72,6 @@ def read_observations(
     _check_units(table, np.flatnonzero(imaged), observations, stated, mass, parallax)
     _remark(table, columns, forms, np.column_stack([epoch, number, positions.value, rv.value]))
     return observations
-
-
-def to_frame(observations: Observations) -> "pd.DataFrame":
-    """The observations as a table in orbitize!'s columns and units, one measurement a row."""
-    import pandas as pd
-
-    positions, numbers = observations.positions, np.array([*observations.objects, 0])
-    groups = (positions, observations.companion_velocities, observations.star_velocities)
-    parts = [{"epoch": rows.epoch, "object": numbers[rows.companion]} for rows in groups]
-    for form, rows in (("radec", ~positions.polar), ("seppa", positions.polar)):
-        for index, name in enumerate(FORMS[form]):
-            parts[0][name] = np.where(rows, positions.value[:, index], np.nan)
-            parts[0][f"{name}_err"] = np.where(rows, positions.error[:, index], np.nan)
-        parts[0][f"{form}_corr"] = np.where(rows, positions.correlation, np.nan)
-    for part, velocities in zip(parts[1:], groups[1:], strict=True):
-        part |= {"rv": velocities.value, "rv_err": velocities.error}
-    frame = pd.concat([pd.DataFrame(part) for part in parts], ignore_index=True)
-    frame["instrument"] = np.concatenate([rows.instrument for rows in groups])
-    return frame.dropna(axis="columns", how="all")
-
-
-def from_frame(source: TableSource) -> Observations:
-    """Read back what :func:`to_frame` made, taking its units and dates on trust."""
-    return read_observations(
-        source, date_format="mjd", position_unit="mas", angle_unit="deg", velocity_unit="km/s"
-    )
 
 
 def _check_columns(table: Table, columns: dict[str, str]) -> None:

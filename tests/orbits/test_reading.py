@@ -1,4 +1,5 @@
 import logging
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exo_lib.errors import InputError
-from exo_lib.orbits.reading import from_frame, read_observations, to_frame
+from exo_lib.orbits.reading import read_observations
 
 DATA = Path(__file__).parents[2] / "data" / "orbits"
 SYSTEMS = list(pd.read_csv(DATA / "systems.csv").itertuples())
 
 
+def to_frame(observations):
+    """A row for each measurement, with all that was read of it but the objects' own numbers."""
+    groups = asdict(observations)
+    del groups["objects"]
+    return pd.concat(
+        {
+            kind: pd.concat({name: pd.DataFrame(array) for name, array in group.items()}, axis=1)
+            for kind, group in groups.items()
+            if len(group["epoch"])
+        }
+    )
+
+
 def same(one, other, **tolerance):
+    assert one.objects == other.objects
     pd.testing.assert_frame_equal(to_frame(one), to_frame(other), **tolerance)
 
 
@@ -24,7 +39,7 @@ def test_real_tables_are_read_whole_and_their_wrong_units_noticed(system):
     frame = pd.read_csv(DATA / system.file, comment="#")
     observations = read_observations(DATA / system.file, **scale)
     assert len(to_frame(observations)) == len(frame)
-    same(from_frame(to_frame(observations)), read_observations(frame), check_exact=False)
+    same(observations, read_observations(frame), check_exact=False)
     for pattern, factor, unit in [("^(raoff|decoff|sep)(_err)?$", 1e-3, "arcsec"),
                                   ("^pa(_err)?$", np.pi / 180, "rad")]:  # fmt: skip
         if (columns := frame.filter(regex=pattern).dropna(how="all")).size:
