@@ -48,7 +48,7 @@ planets = pd.read_csv(root / "data/spectra/sbdart_test.csv")
 # matters because an emulator that misjudges a cloud misjudges many bins at once.
 
 # %% mystnb={"figure": {"caption": "Correlation of the emulator's errors between bins."}, "image": {"alt": "A 20 by 20 matrix with a broad band of high correlation around its diagonal."}}
-figure = new_figure(4.6, 3.6)
+figure = new_figure(5.2, 3.8)
 axes, wavelengths = figure.subplots(), model.table.wavelengths
 image = axes.imshow(model.correlation, origin="lower", vmin=-1, vmax=1, cmap="RdBu")
 ticks = range(0, 20, 4), [f"{w:.2f}" for w in wavelengths[::4]]
@@ -83,6 +83,8 @@ for name, values in ranks.items():
     print(f"{name:12} {np.mean(np.abs(np.array(values) - 0.5) < 0.45):.0%} of truths inside")
 
 # %% [markdown]
+# Only the full covariance comes near the promised share.
+#
 # ## All 22 parameters
 #
 # `retrieve` samples that likelihood by nested sampling, under uniform priors over the table's
@@ -101,7 +103,7 @@ spectrum = {
 found = spectra.retrieve(model, spectrum)
 print(found)
 
-# %% mystnb={"figure": {"caption": "The simulated observation, the retrieved spectrum, and residuals over the combined error."}, "image": {"alt": "Twenty points follow a narrow band, with residuals within about two sigma."}}
+# %% mystnb={"figure": {"caption": "The simulated observation, the retrieved spectrum, and residuals over the combined error."}, "image": {"alt": "Twenty points follow a narrow band, with residuals within about one sigma."}}
 plot_retrieved_spectrum(found, "Plane albedo")
 
 # %% [markdown]
@@ -111,7 +113,7 @@ plot_retrieved_spectrum(found, "Plane albedo")
 # %% mystnb={"figure": {"caption": "How much of each prior the spectrum leaves standing."}, "image": {"alt": "Bars for 22 parameters, from short ones for snow and pressure to grey, unconstrained ones for aerosol properties."}}
 plot_constraints(found)
 
-# %% mystnb={"figure": {"caption": "The five best constrained parameters, with the truth in red."}, "image": {"alt": "A corner plot of five parameters whose true values lie within the contours."}}
+# %% mystnb={"figure": {"caption": "The five best constrained parameters, with solid lines at the truth. Contours hold 68% and 95% of the draws."}, "image": {"alt": "A corner plot of five parameters with their true values marked. Most lie within the contours; carbon dioxide's is at the edge."}}
 shares = found.summary["prior_share"]
 corner_plot(found.result, sorted(shares, key=shares.get)[:5], truths=dict(planet))
 

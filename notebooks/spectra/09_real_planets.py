@@ -128,16 +128,19 @@ marks.assign(inside=marks["known"].between(marks["low"], marks["high"])).round(2
 # of the globe. The intervals hold none of these errors.
 #
 # ## Mars
+#
+# This posterior is pressed into the corners of the prior, where nested sampling can take many
+# minutes. [Tempering](../orbits/02_tempering.ipynb) is quicker there.
 
 # %%
-wrong = spectra.retrieve(model, observed["Mars"], priors=priors, ess=400)
+wrong = spectra.retrieve(model, observed["Mars"], priors=priors, ess=400, method="ptmcmc")
 print(wrong)
 
 # %% mystnb={"figure": {"caption": "The retrieval of Mars, which the model cannot describe."}, "image": {"alt": "The model lies above the spectrum in the blue and below it in the infrared, with residuals of many sigma."}}
 plot_retrieved_spectrum(wrong, "Plane albedo")
 
 # %% [markdown]
-# The sampler converges and returns narrow intervals, and they are nonsense. Mars is red because of
+# The sampler converges and returns mostly narrow intervals, and they are nonsense. Mars is red because of
 # iron oxides, and the table's only bare ground is sand. Its air is 0.006 bar, while the table stops
 # at 0.3, so the model always has too much blue sky. A retrieval can only return the least bad member
 # of its family. Here that lies in a far corner of the table, where the emulator's own error is
