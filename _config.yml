@@ -26,6 +26,7 @@ launch_buttons:
 html:
   use_repository_button: true
   use_issues_button: true
+  use_multitoc_numbering: false  # each half counts its chapters as its files do
 
 sphinx:
   extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
