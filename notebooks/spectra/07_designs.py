@@ -177,6 +177,6 @@ means.unstack().dropna().round(3)
 # adapting still pay?
 #
 # ```{dropdown} Solution
-# Rerun the loop. There is now no steep region to find, so whatever gain is left comes from placing
-# runs on the edges of the range, which a Sobol design never reaches.
+# Yes: rerun the loop. There is now no steep region to find, but the picks still go to the edges of
+# the range, which a Sobol design never reaches.
 # ```

@@ -158,13 +158,13 @@ pd.DataFrame({"Earth": found.summary, "Mars": wrong.summary}).loc[columns]
 #
 # ## Exercises
 #
-# **1.** Scale Earth's albedo by 0.8 and by 1.2, as an error in the phase law might. Which
+# **1.** Scale Earth's albedo by 0.8, as an error in the phase law might. Which
 # parameters move by more than their intervals?
 #
 # ```{dropdown} Solution
 # Retrieve `observed["Earth"]._replace(value=0.8 * observed["Earth"].value)` and compare
-# `intervals()`. Expect the clouds and the snow to move most, since they set the overall brightness.
-# Band depths are ratios, so the gases should move less.
+# `intervals()`. The water cloud thins, since it sets the overall brightness. Band depths are ratios,
+# so the gases stay within their intervals.
 # ```
 #
 # **2.** Retrieve Mars with errors of 50%. What becomes of the warning?
@@ -177,6 +177,7 @@ pd.DataFrame({"Earth": found.summary, "Mars": wrong.summary}).loc[columns]
 # **3.** Try Venus, from `Venus_geo_albedo.txt`. What does the model use in place of sulphuric acid?
 #
 # ```{dropdown} Solution
-# Convert it as for Mars, and read `at_limit`. Snow and cloud are the only bright things that the
-# model has. Then look at the residuals in the ultraviolet and beyond 1.5 µm, where ice absorbs.
+# Convert and retrieve it as for Mars. The model takes its thickest water cloud, of the smallest
+# drops, and a thick, bright aerosol. It is still too bright in the ultraviolet and too dark in the
+# infrared, and `poor_fit` is set.
 # ```
