@@ -12,6 +12,7 @@ _BROAD_WEIGHT = 0.03
 _BROAD_VARIANCE = 3.0
 #: Points that are enough to choose a cut.
 _CUT_SAMPLE = 768
+_MOST_EMPHASIS = 10.0
 
 
 def fit_mixture(
@@ -21,11 +22,16 @@ def fit_mixture(
     guess: Mixture | None = None,
     *,
     exactly: bool = True,
+    log_target: np.ndarray | None = None,
 ) -> Mixture:
     """Fit columns of ``points``, from an earlier fit if given.
 
     The last component is not fitted: it is wider than all the points, and covers thin tails.
     Unless ``exactly``, there are only as many components as the points call for.
+
+    A walker sticks where the proposal falls short of the posterior. Given ``log_target``, the
+    posterior's log density at each point, the fit leans towards such places, and ``guess`` serves
+    only to say where they are at first.
     """
     dimension, count = points.shape
     mean = points.mean(axis=1, keepdims=True)
@@ -34,29 +40,41 @@ def fit_mixture(
     root = np.linalg.cholesky(covariance)
     features = _features(np.linalg.inv(root) @ (points - mean))
 
+    emphasis = np.ones(count)
+    if guess is not None and log_target is not None:
+        emphasis, guess = _shortfall(log_target - guess.log_density(points)), None
     if guess is None:
-        share = nearness = _clusters(points, features, components - 1, exactly)
+        share = nearness = _clusters(points, features, emphasis, components - 1, exactly)
     else:
         share, nearness = (part[:-1] for part in guess.kernels(guess.distances(points)))
     for remaining in reversed(range(iterations)):
-        share = (share + 1e-200) / (share.sum(axis=0) + 1e-190)
+        share = (share + 1e-200) * (emphasis / (share.sum(axis=0) + 1e-190))
         size = share.sum(axis=1) + 1e-12
         centre, scale = _moments((share * (nearness + 1e-12)) @ features.T, dimension)
         # A component with few points borrows its shape from the others.
         borrowed = (1 / (1 + (size / dimension) ** 4))[:, None, None]
-        scale = (1 - borrowed) * scale + borrowed * np.tensordot(size / count, scale, 1)
+        scale = (1 - borrowed) * scale + borrowed * np.tensordot(size / size.sum(), scale, 1)
         scale += 1e-11 * np.eye(dimension) * (1 + np.square(centre).sum(axis=1))[:, None, None]
         if remaining:
             mixture = Mixture.of(size, centre, scale)
             share, nearness = mixture.kernels(_distances(mixture, features))
+            if log_target is not None:  # half a step, since a whole one overshoots
+                log_weight = log_target - np.log(share.sum(axis=0) + 1e-190)
+                emphasis = np.sqrt(emphasis * _shortfall(log_weight))
 
     # Small components get more than their share, so that minor modes are visited often.
-    weight = size / count + 0.1 / len(size)
+    weight = size / size.sum() + 0.1 / len(size)
     return Mixture.of(
         np.append(weight / weight.sum() * (1 - _BROAD_WEIGHT), _BROAD_WEIGHT),
         np.concatenate([centre @ root.T + mean.T, mean.T]),
         np.concatenate([root @ scale @ root.T, [_BROAD_VARIANCE * covariance]]),
     )
+
+
+def _shortfall(log_weight: np.ndarray) -> np.ndarray:
+    """Return importance weights of mean one, capped so that a few points cannot take over."""
+    weight = np.exp(np.minimum(log_weight - np.median(log_weight), np.log(_MOST_EMPHASIS)))
+    return weight / weight.mean()
 
 
 _triangle = cache(np.tril_indices)
@@ -87,7 +105,9 @@ def _distances(mixture: Mixture, features: np.ndarray) -> np.ndarray:
     return np.maximum(np.concatenate([quadratic, -2 * pulled, constant], axis=1) @ features, 0)
 
 
-def _clusters(points: np.ndarray, features: np.ndarray, most: int, exactly: bool) -> np.ndarray:
+def _clusters(
+    points: np.ndarray, features: np.ndarray, emphasis: np.ndarray, most: int, exactly: bool
+) -> np.ndarray:
     """Return which cluster each point is in, having always made the most useful cut next.
 
     Useful cuts part separate modes and straighten curved ridges. Nearest-centre clustering would
@@ -96,10 +116,11 @@ def _clusters(points: np.ndarray, features: np.ndarray, most: int, exactly: bool
     ticket = itertools.count()
 
     def entry(members: np.ndarray) -> tuple[float, int, np.ndarray, np.ndarray]:
-        some = members[:: -(-len(members) // _CUT_SAMPLE)]
+        mass, count = np.cumsum(emphasis[members]), min(len(members), _CUT_SAMPLE)
+        some = members[np.searchsorted(mass, (np.arange(count) + 0.5) / count * mass[-1])]
         gain, axis, threshold = _best_cut(points[:, some], features[:, some])
         gain += 0.25 * exactly  # where no cut is useful, halve the largest cluster
-        return -gain * len(members), next(ticket), members, points[axis, members] <= threshold
+        return -gain * mass[-1], next(ticket), members, points[axis, members] <= threshold
 
     heap = [entry(np.arange(points.shape[1]))]
     while len(heap) < most and -heap[0][0] > (-np.inf if exactly else len(features)):

@@ -12,7 +12,8 @@ from exo_lib.inference.tempering import Draw
 #: Maps columns of points to named quantities, each with points on its first axis.
 Report = Callable[[np.ndarray], Mapping[Any, np.ndarray]]
 
-#: Stretches whose points are kept for fitting proposals, and whose weights for the evidence.
+#: The latest stretches whose weights give the evidence. About as many points are kept for fitting
+#: proposals, but from the whole record, so that they include where walkers stuck.
 _MEMORY = 4
 
 
@@ -25,6 +26,7 @@ class Record:
         self._log_likelihood: list[np.ndarray] = []
         self._weights: list[np.ndarray] = []
         self._points: list[np.ndarray] = []
+        self._stride = 1
 
     def __len__(self) -> int:
         return len(self._log_likelihood)
@@ -38,10 +40,13 @@ class Record:
         self._log_likelihood.append(np.stack([draw.log_likelihood for draw in draws]))
         weights = np.array([(draw.log_weight, draw.proposal_log_weight) for draw in draws])
         self._weights = [*self._weights, weights][-_MEMORY:]
-        self._points = [*self._points, points][-_MEMORY:]
+        self._points.append(points[:, :, :: self._stride])
+        if len(self) > _MEMORY * self._stride:
+            self._points = [part[:, :, ::2].copy() for part in self._points]
+            self._stride *= 2
 
     def points(self, run: int) -> np.ndarray:
-        """Return one run's latest points, as columns."""
+        """Return a sample of one run's points, as columns."""
         return np.concatenate([part[:, run].reshape(len(part), -1) for part in self._points], 1)
 
     def diagnose(self) -> Diagnosis:

@@ -89,5 +89,8 @@ class Run:
 
     def refit(self, points: np.ndarray, components: int) -> None:
         """Fit the global proposal to columns of posterior draws."""
-        mixture = fit_mixture(points, components, 8)
+        log_target = np.add(*evaluate(self.target, points))
+        mixture = fit_mixture(
+            points, components, 8, self.state.tuning.mixture, log_target=log_target
+        )
         self.state = self.state._replace(tuning=self.state.tuning._replace(mixture=mixture))

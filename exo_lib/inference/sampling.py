@@ -8,6 +8,7 @@ import logging
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
@@ -31,6 +32,8 @@ _FEW, _MANY, _MOST = 8, 32, 128
 _APART = 1.05
 #: The fewest points that anneal from the prior. With fewer, narrow modes go unseen.
 WIDE_SEARCH = 4096
+#: More steps of annealing than this mean that the guesses were far from the posterior.
+_LONG_WAY = 80
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ class _Sampler:
         self.record = Record(report)
         self.evaluations = self.burn_in = self.searches = self.quarrels = 0
         self.components, self.spacing = _FEW, 1
+        self.population = population_size(len(target.sample_prior(np.random.default_rng(0), 1)))
 
     @property
     def out_of_time(self) -> bool:
@@ -70,7 +74,7 @@ class _Sampler:
                 if self.spacing >= 2:
                     self.components = _MOST if self.spacing >= 8 else _MANY
                 self.spacing *= 2
-            self.refit(shared=self.quarrels > 0)
+            self.refit(shared=self.quarrels > 0 or diagnosis.r_hat <= R_HAT_LIMIT)
 
     def _healthy(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.ess >= _LEAST_YIELD * len(self.record) and diagnosis.r_hat <= R_HAT_LIMIT
@@ -82,8 +86,7 @@ class _Sampler:
     def search(self, starts: list[Start | None]) -> None:
         """Start every run afresh, with more points than last time, keeping the modes found."""
         self.bar.set_description("searching")
-        dimension = len(self.target.sample_prior(np.random.default_rng(0), 1))
-        count = population_size(dimension) * 3 ** min(self.searches, 3)
+        count = self.population * 3 ** min(self.searches, 3)
         known = self._shared_points(count) if self.runs else None
         self.components = _MANY if self.runs else _FEW
         self.runs = []
@@ -98,24 +101,39 @@ class _Sampler:
             if start is not None or known is not None:
                 guesses = points if known is None else np.concatenate([points, known], axis=1)
                 size = max(count, points.shape[1])
-                points, cost = explore(rng, self.target, guesses, size, self.deadline)
-                self.evaluations += cost
+                points = self._settle(rng, guesses, size)
             state = first_state(rng, self.target, points, self.components)
             self.runs.append(Run(rng, self.target, state))
         self.searches += 1
         self.spacing, self.quarrels = 1, 0
+
+    def _settle(self, rng: np.random.Generator, guesses: np.ndarray, count: int) -> np.ndarray:
+        """Anneal from guesses to the posterior.
+
+        A long way there is a race, which a minor mode can win by a quirk of the guesses. It is then
+        run again from a few of them, whose mixture is smoother, and a last short way weighs the two
+        outcomes against each other.
+        """
+        settle = partial(explore, rng, self.target, count=count, deadline=self.deadline)
+        clouds = [settle(guesses)]
+        if clouds[0].evaluations > _LONG_WAY * count:
+            clouds.append(settle(rng.choice(guesses, 16 * len(guesses), axis=1)))
+            clouds.append(settle(np.concatenate([cloud.points for cloud in clouds], axis=1)))
+        self.evaluations += sum(cloud.evaluations for cloud in clouds)
+        return clouds[-1].points
 
     def _shared_points(self, count: int) -> np.ndarray:
         pooled = np.concatenate([self.record.points(index) for index in range(RUNS)], axis=1)
         return self.rngs[0].choice(pooled, count, axis=1)
 
     def refit(self, shared: bool = False) -> None:
-        """Fit each run's proposal to its latest draws, or ``shared``, to those of all runs."""
+        """Fit each run's proposal to its draws, or ``shared``, to those of all runs."""
         for index, run in enumerate(self.runs):
             points = self.record.points(index)
             if shared:
                 points = np.concatenate([points, self._shared_points(points.shape[1])], axis=1)
             run.refit(points, self.components)
+            self.evaluations += points.shape[1]
 
     def _advance(self, sweeps: float, adaptation: float) -> None:
         schedule = Schedule(self.spacing * sweeps, self.spacing, adaptation)
@@ -155,7 +173,10 @@ class _Sampler:
             diagnosis = self._diagnose("sampling")
             if diagnosis.meets(ess) or self.out_of_time or not self._healthy(diagnosis):
                 return diagnosis
-            wanted = max(wanted + 1, int(np.ceil(1.05 * ess * wanted / diagnosis.ess)))
+            needed = max(wanted + 1, int(np.ceil(1.05 * ess * wanted / diagnosis.ess)))
+            # Where mixing is only fair it may fail later, so look again before going far.
+            fair = diagnosis.ess < 3 * _LEAST_YIELD * wanted
+            wanted = min(needed, 4 * wanted) if fair else needed
 
 
 @double_precision
