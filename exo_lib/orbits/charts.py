@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from exo_lib.orbits import lambert
 from exo_lib.orbits.constants import GRAVITY
-from exo_lib.orbits.kepler import Elements, Orbit, rate_of
+from exo_lib.orbits.kepler import Elements, Orbit, combine, rate_of
 from exo_lib.orbits.parameters import CYCLES, ELEMENTS, ISOTROPIC
-from exo_lib.orbits.priors import Bounded, Fixed, Prior
+from exo_lib.orbits.priors import Fixed, Prior
 from exo_lib.orbits.pytrees import pytree, static
 from exo_lib.orbits.trigonometry import TURN, arctan2, sine_cosine, wrap
 
@@ -40,38 +41,6 @@ def _log_prior(name: str, prior: Any, value: Array) -> Array:
 
 
 @pytree
-class Scalar:
-    """One parameter, stretched over the real line by a logarithm, a logit, both or neither."""
-
-    prior: Bounded
-    log: bool = static()
-    logit: bool = static()
-
-    def _limits(self) -> tuple[Any, Any]:
-        low, high = self.prior.low, self.prior.high
-        return (jnp.log(low), jnp.log(high / low)) if self.log else (low, high - low)
-
-    def decode(self, coordinate: Array, plus: Any = 0.0) -> tuple[Array, Array]:
-        """Return the value and the log prior, where the coordinate is that of value + ``plus``."""
-        value, log_slope = coordinate, jnp.zeros_like(coordinate)
-        if self.logit:
-            (low, width), odds = self._limits(), jnp.exp(-coordinate)
-            share = 1 / (1 + odds)
-            value, log_slope = low + width * share, jnp.log(width * share * share * odds)
-        if self.log:
-            value, log_slope = jnp.exp(value), log_slope + value
-        return value - plus, self.prior.log_density(value - plus) + log_slope
-
-    def encode(self, value: Array) -> Array:
-        """Return the coordinate of a value."""
-        value = jnp.log(value) if self.log else value
-        if self.logit:
-            low, width = self._limits()
-            value = jnp.log((value - low) / (low + width - value))
-        return value
-
-
-@pytree
 class StateChart:
     """Position and velocity at the middle epoch, in mas and mas a day. It suits partial orbits.
 
@@ -88,7 +57,8 @@ class StateChart:
     def size(self) -> int:
         return 6
 
-    def _orbit(self, coordinates: Array, frame: Frame) -> Orbit:
+    def orbit(self, coordinates: Array, frame: Frame) -> Orbit:
+        """Return the orbit."""
         x, y, z, vx, vy, vz = coordinates * (1 / frame.parallax)
         return Orbit.from_state((x, y, z), (vx, vy, vz), frame.mass, frame.epoch)
 
@@ -97,11 +67,11 @@ class StateChart:
 
     def elements(self, coordinates: Array, frame: Frame) -> Elements:
         """Return the orbital elements."""
-        return self._orbit(coordinates, frame).elements(frame.tau_epoch)
+        return self.orbit(coordinates, frame).elements(frame.tau_epoch)
 
     def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
         """Return the orbit, its semi-major axis and the log prior."""
-        orbit = self._orbit(coordinates, frame)
+        orbit = self.orbit(coordinates, frame)
         sma = jnp.sqrt(sum(part * part for part in orbit.major))
         # Delaunay's variables are canonical, so that a volume of position and velocity is
         # rate³ sma⁵ ecc / 2 times that of sma, ecc, cos(inc), aop, pan and the mean anomaly.
@@ -122,6 +92,56 @@ class StateChart:
         (x, y, z), (vx, vy, vz) = orbit.state(frame.epoch)
         sign = jnp.where(self._upright((x, y, z, vx, vy, vz)), 1, -1) if self.folded else 1
         return jnp.stack([x, y, z * sign, vx, vy, vz * sign]) * frame.parallax
+
+
+@pytree
+class ChordChart:
+    """The positions at the middle epoch and ``lapse`` days later, and the orbit that joins them.
+
+    It suits a few precise positions, which leave thin curved sheets in any other chart. The last
+    coordinate is the arcsinh of a branch of Lambert's problem, whose fraction means nothing.
+    """
+
+    state: StateChart
+    lapse: Any
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        return self.state.priors
+
+    @property
+    def size(self) -> int:
+        return 7
+
+    def _state(self, coordinates: Array, frame: Frame) -> tuple[Array, Array]:
+        """Return the state chart's coordinates, and its volume over this chart's."""
+        x, y, z, x_end, y_end, z_end, warped = coordinates
+        gravity, growth = GRAVITY * frame.mass * frame.parallax**3, jnp.exp(warped)
+        branch, time = (growth - 1 / growth) / 2, jnp.abs(self.lapse)
+        velocity, slope = lambert.departure((x, y, z), (x_end, y_end, z_end), time, gravity, branch)
+        state = jnp.stack([x, y, z, *(jnp.sign(self.lapse) * part for part in velocity)])
+        return state, slope * (growth - branch)
+
+    def elements(self, coordinates: Array, frame: Frame) -> Elements:
+        """Return the orbital elements."""
+        return self.state.elements(self._state(coordinates, frame)[0], frame)
+
+    def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
+        """Return the orbit, its semi-major axis and the log prior."""
+        state, slope = self._state(coordinates, frame)
+        orbit, sma, log_prior = self.state.decode(state, frame)
+        return orbit, sma, log_prior + jnp.log(slope)
+
+    def encode(self, elements: Elements, frame: Frame) -> Array:
+        """Return the coordinates of these elements."""
+        state = self.state.encode(elements, frame)
+        orbit = self.state.orbit(state, frame)
+        start, velocity = orbit.state(frame.epoch)
+        end, swept = orbit.state(frame.epoch + self.lapse)[0], orbit.rate * jnp.abs(self.lapse)
+        velocity = combine(velocity, jnp.sign(self.lapse), velocity, 0.0)
+        branch = lambert.branch_of(start, velocity, end, swept, GRAVITY * frame.mass)
+        branch += (2**20 * elements.tau) % 1 - 0.5  # its last digits are as good as random
+        return jnp.stack([*(part * frame.parallax for part in start + end), jnp.arcsinh(branch)])
 
 
 @pytree
@@ -150,18 +170,15 @@ class ElementChart:
     def _vector(self) -> bool:
         return "ecc" in self.free and "aop" in self.free
 
-    def _named(self, coordinates: Array) -> dict[str, Array]:
+    def named(self, coordinates: Array) -> dict[str, Array]:
+        """Return the coordinates and the fixed elements, by name."""
         blank = jnp.zeros(coordinates.shape[1:])
         fixed = {k: blank + p.value for k, p in self.priors.items() if isinstance(p, Fixed)}
         return fixed | dict(zip(self.free, coordinates, strict=True))
 
-    def inclination(self, coordinates: Array) -> Array:
-        """Return the inclination, which needs no frame."""
-        return self._named(coordinates)["inc"]
-
     def elements(self, coordinates: Array, frame: Frame) -> Elements:
         """Return the orbital elements."""
-        v = self._named(coordinates)
+        v = self.named(coordinates)
         v |= {name: v[name] + self.centres[name] for name in CYCLES if name in self.free}
         if "sma" in self.free:
             v["sma"] = jnp.exp((2 * v["sma"] + jnp.log(GRAVITY * frame.mass)) / 3)
@@ -177,7 +194,7 @@ class ElementChart:
 
     def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
         """Return the orbit, its semi-major axis and the log prior."""
-        named, elements = self._named(coordinates), self.elements(coordinates, frame)
+        named, elements = self.named(coordinates), self.elements(coordinates, frame)
         slope = jnp.full_like(elements.sma, 2.0 if self.folded else 1.0)
         slope *= 2 / 3 * elements.sma if "sma" in self.free else 1
         slope /= (elements.ecc if self._vector else 1) * (TURN if "tau" in self.free else 1)
@@ -192,9 +209,8 @@ class ElementChart:
     def encode(self, elements: Elements, frame: Frame) -> Array:
         """Return the coordinates of these elements."""
         node = elements.pan - self.centres["pan"]
-        periastron = elements.aop + self.sense * elements.pan
-        if self.folded:  # adding half a turn to aop and pan leaves both longitudes as they are
-            node = wrap(2 * node) / 2
+        flip = math.pi * jnp.round(node / math.pi) if self.folded else 0.0
+        node, periastron = node - flip, elements.aop + flip + self.sense * (elements.pan - flip)
         longitude = _swept(elements.sma, frame) - TURN * elements.tau + periastron
         v = elements._asdict() | {
             "sma": -jnp.log(rate_of(elements.sma, frame.mass)),
@@ -212,4 +228,58 @@ def _swept(sma: Array, frame: Frame) -> Array:
     return rate_of(sma, frame.mass) * (frame.epoch - frame.tau_epoch)
 
 
-Chart = StateChart | ElementChart
+@pytree
+class PlaceChart:
+    """An element chart with the log separation for the period, and the position angle for the node.
+
+    It suits partial orbits with some elements fixed. Both are those of the middle epoch, and the
+    angle is measured from ``bearing``. The inner chart has a ``sense`` of 0, and a free ``tau``.
+    """
+
+    inner: ElementChart
+    bearing: Any
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        return self.inner.priors
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    def _place(self, elements: Elements, frame: Frame) -> dict[str, Array]:
+        orbit = Orbit.from_elements(elements, frame.mass, frame.tau_epoch)
+        east, north, _ = orbit.state(frame.epoch)[0]
+        log_separation = jnp.log((east * east + north * north) * frame.parallax**2) / 2
+        return {"sma": 1.5 * log_separation, "pan": wrap(arctan2(east, north) - self.bearing)}
+
+    def _with(self, coordinates: Array, rows: dict[str, Array]) -> Array:
+        pairs = zip(self.inner.free, coordinates, strict=True)
+        return jnp.stack([rows.get(name, row) for name, row in pairs])
+
+    def _inner(self, coordinates: Array, frame: Frame) -> Array:
+        """Scale and turn a trial orbit onto the place. That shear keeps volumes."""
+        wanted, zero = self.inner.named(coordinates), jnp.zeros_like(coordinates[0])
+        trial = self._with(coordinates, {"sma": zero, "pan": zero})
+        found = self._place(self.inner.elements(trial, frame), frame)
+        size, node = (wanted[name] - found[name] for name in ("sma", "pan"))
+        return self._with(coordinates, {"sma": size, "pan": wrap(node)})
+
+    def elements(self, coordinates: Array, frame: Frame) -> Elements:
+        """Return the orbital elements."""
+        return self.inner.elements(self._inner(coordinates, frame), frame)
+
+    def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
+        """Return the orbit, its semi-major axis and the log prior."""
+        orbit, sma, log_prior = self.inner.decode(self._inner(coordinates, frame), frame)
+        if "pan" in self.inner.free:
+            inside = jnp.abs(self.inner.named(coordinates)["pan"]) <= math.pi
+            log_prior = jnp.where(inside, log_prior, -jnp.inf)
+        return orbit, sma, log_prior
+
+    def encode(self, elements: Elements, frame: Frame) -> Array:
+        """Return the coordinates of these elements."""
+        return self._with(self.inner.encode(elements, frame), self._place(elements, frame))
+
+
+Chart = StateChart | ChordChart | ElementChart | PlaceChart

@@ -116,15 +116,15 @@ class Orbit(NamedTuple):
         cls, position: Vector, velocity: Vector, mass: ArrayLike, epoch: ArrayLike
     ) -> "Orbit":
         """Build the orbit through a position (au) and velocity (au a day). NaN if unbound."""
-        distance = jnp.sqrt(_dot(position, position))
-        inverse_sma = 2 / distance - _dot(velocity, velocity) / (GRAVITY * mass)
+        distance = jnp.sqrt(dot(position, position))
+        inverse_sma = 2 / distance - dot(velocity, velocity) / (GRAVITY * mass)
         rate = inverse_sma * jnp.sqrt(GRAVITY * mass * inverse_sma)
         e_cos = 1 - distance * inverse_sma
-        e_sin = _dot(position, velocity) * inverse_sma**2 / rate
+        e_sin = dot(position, velocity) * inverse_sma**2 / rate
         ecc = jnp.sqrt(e_cos**2 + e_sin**2)
         cosine, sine, stretch = e_cos / ecc, e_sin / ecc, 1 / (distance * inverse_sma)
-        major = _combine(position, cosine * stretch, velocity, -sine / rate)
-        minor = _combine(position, sine * stretch, velocity, (cosine - ecc) / rate)
+        major = combine(position, cosine * stretch, velocity, -sine / rate)
+        minor = combine(position, sine * stretch, velocity, (cosine - ecc) / rate)
         return cls(major, minor, ecc, rate, arctan2(e_sin, e_cos) - e_sin, epoch)
 
     def state(self, epoch: ArrayLike) -> tuple[Vector, Vector]:
@@ -133,8 +133,8 @@ class Orbit(NamedTuple):
         sine, versine = solve_kepler(self.phase + self.rate * elapsed, self.ecc)
         speed = self.rate / (1 - self.ecc + self.ecc * versine)
         return (
-            _combine(self.major, 1 - self.ecc - versine, self.minor, sine),
-            _combine(self.major, -speed * sine, self.minor, speed * (1 - versine)),
+            combine(self.major, 1 - self.ecc - versine, self.minor, sine),
+            combine(self.major, -speed * sine, self.minor, speed * (1 - versine)),
         )
 
     def radial_velocity(self, epoch: ArrayLike) -> Array:
@@ -151,7 +151,7 @@ class Orbit(NamedTuple):
         rise = jnp.stack([tilt, pz * flattening, node_east])
         inc, aop, pan = arctan2(rise, jnp.stack([facing, qz, node_north]))
         turns = (self.rate * (jnp.asarray(self.epoch) - tau_epoch) - self.phase) / TURN
-        sma = jnp.sqrt(_dot(self.major, self.major))
+        sma = jnp.sqrt(dot(self.major, self.major))
         return Elements(sma, self.ecc, inc, _cycle(aop, TURN), _cycle(pan, TURN), _cycle(turns, 1))
 
 
@@ -159,9 +159,11 @@ def _cycle(value: Array, period: float) -> Array:
     return value - period * jnp.floor(value / period)
 
 
-def _dot(a: Vector, b: Vector) -> Array:
+def dot(a: Vector, b: Vector) -> Array:
+    """Return the scalar product."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def _combine(a: Vector, s: Array, b: Vector, t: Array) -> Vector:
+def combine(a: Vector, s: Any, b: Vector, t: Any) -> Vector:
+    """Return ``s a + t b``."""
     return a[0] * s + b[0] * t, a[1] * s + b[1] * t, a[2] * s + b[2] * t

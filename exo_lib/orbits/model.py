@@ -10,11 +10,12 @@ from jax import Array
 
 from exo_lib.inference.compiling import compiled, in_batches
 from exo_lib.inference.programs import remembered
-from exo_lib.orbits.charts import Chart, ElementChart, Frame, Scalar
+from exo_lib.orbits.charts import Chart, ElementChart, Frame
 from exo_lib.orbits.kepler import Elements
 from exo_lib.orbits.parameters import ELEMENTS, Key
 from exo_lib.orbits.priors import Normal, Prior, Wrapped
 from exo_lib.orbits.pytrees import pytree, static
+from exo_lib.orbits.scalars import Scalar, Softened
 from exo_lib.orbits.system import System, Values, enclosed_masses
 from exo_lib.orbits.terms import log_likelihood
 from exo_lib.orbits.terms.base import Term
@@ -49,7 +50,7 @@ class OrbitModel:
 
     charts: tuple[Chart, ...]
     epochs: tuple[Any, ...]
-    scalars: dict[Key, Scalar]
+    scalars: dict[Key, Scalar | Softened]
     constants: dict[Key, Any]
     terms: tuple[Term, ...]
     tau_epoch: Any
@@ -94,7 +95,7 @@ class OrbitModel:
         def inclination(index: int) -> Array:
             chart = self.charts[index]
             assert isinstance(chart, ElementChart)
-            return chart.inclination(blocks[index])
+            return chart.named(blocks[index])["inc"]
 
         for key, coordinate in zip(self._order, rest, strict=True):
             coordinate -= self._shear(key, inclination)

@@ -10,10 +10,11 @@ from exo_lib.orbits.charts import in_window
 from exo_lib.orbits.constants import AU_PER_DAY, GRAVITY, TAU_EPOCH
 from exo_lib.orbits.kepler import rate_of
 from exo_lib.orbits.layout import epochs_of, middle_epoch, total_mass
-from exo_lib.orbits.linear import Search, SkyFit, VelocityFit
+from exo_lib.orbits.linear import SkyFit, VelocityFit
 from exo_lib.orbits.parameters import ELEMENTS, TURN, Key
 from exo_lib.orbits.priors import Fixed, Prior
 from exo_lib.orbits.problem import Problem
+from exo_lib.orbits.search import Search
 
 Guess = dict[Key, np.ndarray]
 #: Maps a count and a seed to rough draws of ``sma ecc inc aop pan tau plx mtot``, with ``tau``

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from exo_lib.orbits import define_problem, forward
+from exo_lib.orbits import define_problem, forward, layout
 from exo_lib.orbits.charts import in_window
 from exo_lib.orbits.layout import build_model
 from exo_lib.orbits.model import _to_points, _to_values
@@ -25,9 +25,18 @@ CASES = {
         "clean_seppa",
         "mass",
         {"ecc": 0.0, "aop": 1.0, "mtot": 1.2},
-        "ElementChart",
+        "PlaceChart",
         1,
     ),
+    "a fixed eccentricity": ("short_arc", "mass", WIDE | {"ecc": 0.3}, "PlaceChart", 2),
+    "many orbits, one fixed element": (
+        "clean_seppa",
+        "mass",
+        CLOSE | {"inc": 1},
+        "ElementChart",
+        2,
+    ),
+    "two places": ("short_arc", "star_mass", {"sma": LogUniform(0.2, 5)}, "ChordChart", 2),
     "velocities alone": ("rv_only", "star_mass", WIDE, "ElementChart", 1),
 }
 
@@ -48,8 +57,9 @@ def scipy_log_density(prior, value):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_density_is_the_prior_times_the_jacobian(case, inputs):
+def test_density_is_the_prior_times_the_jacobian(case, inputs, monkeypatch):
     table, mass, priors, chart, copies = CASES[case]
+    monkeypatch.setattr(layout, "_bend", lambda *_: 100 * (chart == "ChordChart"))
     problem = define_problem(
         inputs / f"{table}.csv", parallax=(40, 3), priors=priors, **{mass: (1, 0.6)}
     )
@@ -66,14 +76,19 @@ def test_density_is_the_prior_times_the_jacobian(case, inputs):
 
         points = _to_points(model, values)
         return (
+            points,
             _to_values(model, points),
             model.log_density(points)[0],
             jax.vmap(jax.jacfwd(decode))(points.T),
         )
 
     with jax.enable_x64(True):
-        decoded, log_prior, jacobian = jax.tree.map(np.asarray, trip(values))
-    expected = np.linalg.slogdet(jacobian)[1] + np.log(copies)
+        points, decoded, log_prior, jacobian = jax.tree.map(np.asarray, trip(values))
+    expected = np.log(copies)
+    if chart == "ChordChart":  # the branch is the sinh of a coordinate, and evenly filled
+        assert len(np.unique(np.sinh(points[6]) // 1)) > 4
+        expected, jacobian = expected + np.log(np.cosh(points[6])), np.delete(jacobian, 6, axis=2)
+    expected += np.linalg.slogdet(jacobian)[1]
     expected += sum(scipy_log_density(prior, values[key]) for key, prior in free.items())
     np.testing.assert_allclose(log_prior, expected, atol=1e-6)
     for key, prior in free.items():

@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from scipy import stats
 
 from benchmarks.orbit_simulations import single
 from exo_lib import InputError
 from exo_lib.orbits import OrbitFit, fit_orbit
+from exo_lib.orbits.priors import LogUniform
 
 USUAL = {"mass": (1.2, 0.05), "parallax": (40, 0.1)}
 
@@ -52,6 +54,45 @@ def test_a_simulated_truth_lies_inside_its_posterior():
     for name in ("sma", "ecc", "inc", "tau", "mtot"):
         assert 0.001 < np.mean(draws[name] < truth[name]) < 0.999
     assert np.std(draws["sma"] ** 1.5 / draws["mtot"] ** 0.5) < 0.01
+
+
+def test_two_precise_positions_get_every_orbit_that_joins_them():
+    table = {"epoch": [52000, 60000], "object": 1, "raoff": [310, -95], "decoff": [120, 260]}
+    table = pd.DataFrame(table).assign(raoff_err=0.3, decoff_err=0.3)
+    fit = fit_orbit(table, mass=(1, 0.1), parallax=(40, 0.1), priors={"sma": LogUniform(2, 200)})
+    sma, weight = joining_orbits(np.random.default_rng(0), table, 2_000_000)
+    assert fit.converged
+    assert fit.summary["log_evidence"] == pytest.approx(np.log(weight.mean()), abs=0.08)
+    levels = np.linspace(0.05, 0.95, 19)
+    below = [weight[sma < q].sum() for q in np.quantile(fit.result.draws["sma"], levels)]
+    np.testing.assert_allclose(below / weight.sum(), levels, atol=0.03)
+
+
+def joining_orbits(rng, table, count):
+    """Importance sampling: draw the ellipse and two places on it, and solve for its orientation."""
+    ecc, (first, second) = rng.random(count), rng.uniform(0, 2 * np.pi, (2, count))
+    turns = rng.integers(4, size=count)
+    swept = (second - ecc * np.sin(second) - first + ecc * np.sin(first)) % (2 * np.pi)
+    swept += 2 * np.pi * turns
+    anomaly = np.array([first, second])
+    x, y = np.cos(anomaly) - ecc, np.sqrt(1 - ecc**2) * np.sin(anomaly)
+    area, places = x[0] * y[1] - x[1] * y[0], table[["raoff", "decoff"]].to_numpy()[..., None]
+    major = (places[0] * y[1] - places[1] * y[0]) / area
+    minor = (places[1] * x[0] - places[0] * x[1]) / area
+    half = np.sum(major**2 + minor**2, axis=0) / 2
+    gap = np.sqrt(half**2 - (major[0] * minor[1] - major[1] * minor[0]) ** 2)
+    sma = np.sqrt(half + gap) / 40
+    mass = sma**3 * (swept / (2 * np.pi) / (np.ptp(table.epoch) / 365.2569)) ** 2
+    # The prior's density in the four Thiele-Innes constants, counting both mirror images.
+    constants = 1 / (np.log(100) * (2 * np.pi) ** 2 * (half + gap) * 2 * gap)
+    timing = (1 - ecc * np.cos(anomaly)).prod(axis=0) * 4 * 2 * np.pi * 2 * mass / swept
+    return sma, constants / area**2 * timing * stats.norm.pdf(mass, 1, 0.1) * (sma < 200)
+
+
+def test_a_fixed_eccentricity_on_a_short_arc_is_quick(inputs):
+    fit = fit_orbit(inputs / "short_arc.csv", ess=2000, priors={"ecc": 0.3}, **USUAL)
+    assert fit.converged and fit.summary["evaluations"] < 1_500_000
+    assert np.abs(np.median(fit.residuals()["positions"].value, axis=-1)).max() < 3
 
 
 def test_a_fit_opens_whole_after_saving(inputs, tmp_path):
