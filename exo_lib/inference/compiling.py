@@ -12,7 +12,11 @@ from exo_lib.inference.target import Target
 
 #: Points in one evaluation: enough to hide a call's overhead, few enough to stay in cache.
 BATCH = 512
-OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+#: The widest vectors, and one thread for each operation: they are too small to share out.
+OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

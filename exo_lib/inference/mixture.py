@@ -65,9 +65,8 @@ class Mixture(NamedTuple):
         xp = student.__array_namespace__()
         count, dimension = self.centre.shape
         index = (uniform > xp.cumsum(self.weight)[:-1, None]).sum(axis=0)
-        chosen = (xp.arange(count)[:, None] == index).astype(student.dtype)
-        spread = (chosen[:, None] * student).reshape(count * dimension, -1)
-        return self.centre.T @ chosen, self.root.transpose(1, 0, 2).reshape(dimension, -1) @ spread
+        offsets = (self.root.reshape(-1, dimension) @ student).reshape(count, dimension, -1)
+        return self.centre.T[:, index], xp.take_along_axis(offsets, index[None, None], axis=0)[0]
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Return draws as columns."""

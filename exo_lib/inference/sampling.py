@@ -160,8 +160,11 @@ class _Sampler:
             self._advance(sweeps=0.5, adaptation=0.5 / self.spacing)
         return self._diagnose("tuning")
 
-    def sample(self, ess: float) -> Diagnosis:
-        """Keep draws under a frozen tuning, for as long as they bring the goal nearer."""
+    def sample(self, ess: float, polish: bool = True) -> Diagnosis:
+        """Keep draws under a frozen tuning, for as long as they bring the goal nearer.
+
+        With ``polish``, the first few stretches of a long, slow job refit the proposal instead.
+        """
         self.bar.set_description("sampling")
         self.bar.reset()
         self.record, self.burn_in, wanted = Record(self.report), self.evaluations, 1
@@ -176,6 +179,9 @@ class _Sampler:
             needed = max(wanted + 1, int(np.ceil(1.05 * ess * wanted / diagnosis.ess)))
             # Where mixing is only fair it may fail later, so look again before going far.
             fair = diagnosis.ess < 3 * _LEAST_YIELD * wanted
+            if polish and fair and 1 < wanted < needed / 8:
+                self.refit()
+                return self.sample(ess, polish=False)
             wanted = min(needed, 4 * wanted) if fair else needed
 
 

@@ -193,7 +193,11 @@ def _noise(
     """Return rows of numbers uniform in (0, 1), and columns of the standard Student-t."""
     nu = freedom(dimension)
     pairs, odd = divmod(nu, 2)
-    bits = jax.random.bits(key, (rows + pairs + dimension + odd, count), jnp.uint32)
+    size = rows + pairs + dimension + odd
+    # A word of 64 bits costs no more than one of 32, and gives two numbers.
+    words = jax.random.bits(key, (-(-size * 4 // np.dtype(dtype).itemsize), count))
+    halves = [words, words >> 32] if words.dtype == np.uint64 else [words]
+    bits = jnp.concatenate(halves).astype(jnp.uint32)[:size]
     uniform = ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
     normal = lax.erf_inv(2 * uniform[rows + pairs :] - 1) * 2**0.5
     chi_square = -2 * jnp.log(uniform[rows : rows + pairs].prod(axis=0)) + odd * normal[-1] ** 2

@@ -48,10 +48,11 @@ def solve_kepler(mean_anomaly: Array, ecc: Array) -> tuple[Array, Array]:
     sine, versine = sine_versine(guess)
     cosine = 1 - versine
     # Invert the Taylor series of Kepler's equation about the guess, to fourth order.
-    scale = 1 / jnp.maximum(1 - ecc + ecc * versine, 1e-13)
-    x = (mean_anomaly - guess + ecc * sine) * scale
-    b, c = 0.5 * ecc * sine * scale, (1 / 6) * ecc * cosine * scale
-    step = x * (1 + x * (x * (2 * b * b - c + x * b * (5 * (c - b * b) + 1 / 12)) - b))
+    miss, slope = mean_anomaly - guess + ecc * sine, jnp.maximum(1 - ecc + ecc * versine, 1e-13)
+    scale = 1 / slope
+    x, b, c = miss * scale, 0.5 * ecc * sine * scale, (1 / 6) * ecc * cosine * scale
+    # XLA stores a quotient, but would compute a product afresh in every loop that uses it.
+    step = miss * (1 + x * (x * (2 * b * b - c + x * b * (5 * (c - b * b) + 1 / 12)) - b)) / slope
     square = step * step
     step_sine, step_versine = step * (1 - square * (1 / 6)), square * (0.5 - square * (1 / 24))
     return (
