@@ -52,18 +52,21 @@ def test_covariance_is_matern_by_its_bessel_form(seed):
     )
 
 
-@pytest.mark.parametrize("count", [20, 150])
+@pytest.mark.parametrize("count", [20, 50, 150])
 def test_marginal_likelihood_and_its_gradient(count):
     rng = np.random.default_rng(0)
-    kernel, unit, z = random_kernel(rng), rng.random((count, 2)), rng.normal(size=(count, 3))
-    noise = rng.uniform(0.1, 0.2, count)
-    scaled = kernel.scale(kernel.warp(np.pad(unit, ((0, padding(count)), (0, 0)))))
-    terms = Terms(scaled, kernel.log_amplitude, kernel.variance + kernel.nugget)
+    kernels, unit = [random_kernel(rng) for _ in range(2)], rng.random((count, 2))
+    z, noise = rng.normal(size=(2, count, 3)), rng.uniform(0.1, 0.2, (2, count))
+    padded = np.pad(unit, ((0, padding(count)), (0, 0)))
+    each = [(k.scale(k.warp(padded)), k.log_amplitude, k.variance + k.nugget) for k in kernels]
+    terms = Terms(*map(np.array, zip(*each, strict=True)))
     loss, gradient = loss_and_gradient(terms, z, noise)
 
-    matrix = covariance(kernel, unit, unit) + np.diag(kernel.nugget + noise)
-    expected = -stats.multivariate_normal(cov=matrix).logpdf(z.T).mean()
-    assert loss + count / 2 * np.log(2 * np.pi) == pytest.approx(expected)
+    expected = 0
+    for kernel, heights, variance in zip(kernels, z, noise, strict=True):
+        matrix = covariance(kernel, unit, unit) + np.diag(kernel.nugget + variance)
+        expected -= stats.multivariate_normal(cov=matrix).logpdf(heights.T).mean()
+    assert loss + count * np.log(2 * np.pi) == pytest.approx(expected)
     for name, part in terms._asdict().items():
         step = 1e-6 * rng.normal(size=np.shape(part))
         up, down = (

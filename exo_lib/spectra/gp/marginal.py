@@ -1,4 +1,4 @@
-"""One kernel's marginal likelihood, and its gradient in closed form.
+"""The kernels' marginal likelihood, and its gradient in closed form.
 
 The covariance is built and differentiated in tiles of one size, on one side of its diagonal. That
 halves the work, keeps it in the processor's cache, and compiles once for tables of any length.
@@ -16,16 +16,16 @@ from scipy.linalg import blas, lapack
 from exo_lib.inference.compiling import compiled
 from exo_lib.spectra.gp.kernel import Array, matern
 
-_SMALL_TILE, _TILE = 32, 128
+_SMALL_TILES, _TILE = (32, 64), 128
 
 
 class Terms(NamedTuple):
-    """A kernel evaluated as far as single runs allow.
+    """Kernels evaluated as far as single runs allow.
 
     Attributes:
-        scaled: The runs in each term's length scales, ``(term, padded run, parameter)``.
-        log_amplitude: ``(term,)``.
-        diagonal: The prior variance with the nugget.
+        scaled: The runs in length scales, ``(kernel, term, padded run, parameter)``.
+        log_amplitude: ``(kernel, term)``.
+        diagonal: Each one's prior variance with the nugget.
     """
 
     scaled: Array
@@ -35,43 +35,64 @@ class Terms(NamedTuple):
 
 def padding(count: int) -> int:
     """Return how many rows fill up the last tile."""
-    return -count % (_SMALL_TILE if count <= _SMALL_TILE else _TILE)
+    return -count % next((size for size in _SMALL_TILES if count <= size), _TILE)
 
 
 def loss_and_gradient(terms: Terms, z: np.ndarray, noise: np.ndarray) -> tuple[float, Terms]:
-    """Return the negative log marginal likelihood of the mean column of ``z``, less a constant.
+    """Return the negative log marginal likelihood of each kernel's mean column of ``z``, summed.
 
-    With ``W`` the precision minus the outer product of the weights, its change is half the sum of
-    ``W`` times the covariance's change.
+    A constant is left out. ``z`` is ``(kernel, run, member)``, and ``noise`` is ``(kernel, run)``.
     """
-    (count, members), size = z.shape, terms.scaled.shape[1]
-    matrix = np.zeros((size, size))
-    for rows, columns in _tiles(size):
-        pair = terms.scaled[:, rows], terms.scaled[:, columns]
-        matrix[rows, columns] = _covariance(*pair, terms.log_amplitude)
-    np.fill_diagonal(matrix[:count, :count], terms.diagonal + noise)
+    # Small matrices go together, to spare calls. Of large ones, only one is held at a time.
+    step = len(z) if z.shape[1] <= _SMALL_TILES[-1] else 1
+    parts = [
+        _some_kernels(Terms(*(part[chosen] for part in terms)), z[chosen], noise[chosen])
+        for chosen in (slice(start, start + step) for start in range(0, len(z), step))
+    ]
+    losses, slopes = zip(*parts, strict=True)
+    return sum(losses), Terms(*map(np.concatenate, zip(*slopes, strict=True)))
 
-    # LAPACK's upper triangle of the transpose is our lower one.
-    factor, failed = lapack.dpotrf(matrix[:count, :count].T, overwrite_a=True)
-    if failed:
-        return np.inf, terms
-    weights = lapack.dpotrs(factor, z)[0]
-    loss = np.sum(weights * z) / (2 * members) + np.log(np.diag(factor)).sum()
-    precision = lapack.dpotri(factor, overwrite_c=True)[0]
-    slope = blas.dsyrk(-1 / members, weights, 1.0, precision, overwrite_c=True).T
-    trace = np.trace(slope)
-    matrix[:count, :count], matrix[count:], matrix[:, count:] = slope, 0, 0
-    np.fill_diagonal(matrix, 0)
+
+def _some_kernels(terms: Terms, z: np.ndarray, noise: np.ndarray) -> tuple[float, Terms]:
+    size = terms.scaled.shape[2]
+    matrices = np.zeros((len(z), size, size))
+    for rows, columns in _tiles(size):
+        pair = terms.scaled[:, :, rows], terms.scaled[:, :, columns]
+        matrices[:, rows, columns] = _covariance(*pair, terms.log_amplitude)
+    diagonals = terms.diagonal[:, None] + noise
+    losses, traces = np.transpose(list(map(_to_slope, matrices, diagonals, z)))
 
     scaled, log_amplitude = np.zeros_like(terms.scaled), np.zeros_like(terms.log_amplitude)
     for rows, columns in _tiles(size):
-        pair = terms.scaled[:, rows], terms.scaled[:, columns]
-        parts = _gradient(*pair, terms.log_amplitude, matrix[rows, columns])
+        pair = terms.scaled[:, :, rows], terms.scaled[:, :, columns]
+        parts = _gradient(*pair, terms.log_amplitude, matrices[:, rows, columns])
         by_row, by_column, by_amplitude = map(np.asarray, parts)
-        scaled[:, rows] += by_row
-        scaled[:, columns] += by_column
+        scaled[:, :, rows] += by_row
+        scaled[:, :, columns] += by_column
         log_amplitude += by_amplitude
-    return loss, Terms(scaled, log_amplitude, trace / 2)
+    return losses.sum(), Terms(scaled, log_amplitude, traces / 2)
+
+
+def _to_slope(matrix: np.ndarray, diagonal: np.ndarray, z: np.ndarray) -> tuple[float, float]:
+    """Replace a covariance by what lies below the diagonal of W. Return the loss and W's trace.
+
+    W is the precision minus the outer product of the weights. The change in the loss is half the
+    sum of W times the covariance's change.
+    """
+    count, members = z.shape
+    np.fill_diagonal(matrix[:count, :count], diagonal)
+    # LAPACK's upper triangle of the transpose is our lower one.
+    factor, failed = lapack.dpotrf(matrix[:count, :count].T, overwrite_a=True)
+    if failed:
+        return np.inf, 0.0
+    weights = lapack.dpotrs(factor, z)[0]
+    loss = np.vdot(weights, z) / (2 * members) + np.log(factor.diagonal()).sum()
+    precision = lapack.dpotri(factor, overwrite_c=True)[0]
+    slope = blas.dsyrk(-1 / members, weights, 1.0, precision, overwrite_c=True).T
+    trace = slope.trace()
+    matrix[:count, :count], matrix[count:], matrix[:, count:] = slope, 0, 0
+    np.fill_diagonal(matrix, 0)
+    return loss, trace
 
 
 def _tiles(size: int) -> Iterator[tuple[slice, slice]]:
@@ -80,12 +101,14 @@ def _tiles(size: int) -> Iterator[tuple[slice, slice]]:
 
 
 @compiled
+@jax.vmap
 def _covariance(p: jax.Array, q: jax.Array, log_amplitude: jax.Array) -> jax.Array:
     terms = (matern(*term)[0] for term in zip(p, q, log_amplitude, strict=True))
     return jax.numpy.asarray(1 + sum(terms))
 
 
 @compiled
+@jax.vmap
 def _gradient(
     p: jax.Array, q: jax.Array, log_amplitude: jax.Array, slope: jax.Array
 ) -> list[jax.Array]:

@@ -41,25 +41,19 @@ def to_kernels(latent: Latent, layout: Layout) -> Kernel:
 def learn(runs: Runs, layout: Layout, start: Latent, iterations: int) -> Latent:
     """Climb the posterior density of the hyperparameters by L-BFGS."""
     unit = np.pad(runs.unit, ((0, padding(len(runs.z))), (0, 0)))
-    groups = [(runs.z[:, bins], runs.noise[:, bins].mean(axis=1)) for bins in layout.members]
-    weight = len(groups) ** -_REDUNDANCY
+    z, noise = runs.z[:, layout.members].swapaxes(0, 1), runs.noise[:, layout.members].mean(2).T
+    weight = len(z) ** -_REDUNDANCY
     steps = _flatten({name: _step_sizes(name, part.shape) for name, part in start.items()})
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
         values = position * steps
         latent = _unflatten(values, start)
-        terms = map(
-            Terms._make, zip(*map(np.asarray, _terms(latent, layout.detail, unit)), strict=True)
-        )
-        losses, slopes = zip(
-            *(loss_and_gradient(t, *group) for t, group in zip(terms, groups, strict=True)),
-            strict=True,
-        )
-        loss = weight * sum(losses) + values @ values / 2
+        terms = Terms(*map(np.asarray, _terms(latent, layout.detail, unit)))
+        misfit, slopes = loss_and_gradient(terms, z, noise)
+        loss = weight * misfit + values @ values / 2
         if not np.isfinite(loss):  # a trial step went too far: the line search backs off
             return 1e12, np.zeros_like(position)
-        stacked = Terms(*map(np.array, zip(*slopes, strict=True)))
-        gradient = _flatten(_pull_back(latent, layout.detail, unit, stacked))
+        gradient = _flatten(_pull_back(latent, layout.detail, unit, slopes))
         return loss, (weight * gradient + values) * steps
 
     options = {"maxiter": iterations, "maxcor": 20, "ftol": 1e-6}
