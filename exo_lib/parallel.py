@@ -15,6 +15,7 @@ from itertools import islice
 from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from exo_lib.environment import CPU_ONLY, ONE_THREAD, compile_cache
 from exo_lib.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,9 +25,6 @@ _log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
-)
 BACKLOG = 2000
 """The most tasks that a cluster's scheduler is given at once."""
 
@@ -53,7 +51,7 @@ def run_tasks(
     from distributed import as_completed
 
     size = min(default_workers() if workers is None else workers, len(tasks))
-    with nullcontext(client) if client else open_client(size, scheduler) as dask:
+    with nullcontext(client) if client else open_client(size, scheduler, CPU_ONLY) as dask:
         # A local worker holds one task, so that a crash is blamed on no other.
         window = len(dask.cluster.workers) if _is_ours(dask) else BACKLOG
         waiting, running = iter(tasks), {}
@@ -86,11 +84,17 @@ def default_workers() -> int:
 
 
 @contextmanager
-def open_client(workers: int | None = None, scheduler: str | None = None) -> Iterator["Client"]:
-    """Connect to a scheduler, or start single-threaded local workers and stop them afterwards."""
+def open_client(
+    workers: int | None = None, scheduler: str | None = None, settings: dict[str, str] | None = None
+) -> Iterator["Client"]:
+    """Connect to a scheduler, or start single-threaded local workers and stop them afterwards.
+
+    ``settings`` are defaults for more of the local workers' environment variables.
+    """
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Give at least 1.")
-    with _connect(scheduler) if scheduler else _local(workers or default_workers()) as client:
+    workers = workers or default_workers()
+    with _connect(scheduler) if scheduler else _local(workers, settings or {}) as client:
         yield client
 
 
@@ -110,21 +114,22 @@ def _connect(address: str) -> "Client":
 
 
 @contextmanager
-def _local(workers: int) -> Iterator["Client"]:
+def _local(workers: int, variables: dict[str, str]) -> Iterator["Client"]:
     import dask
     from distributed import Client, LocalCluster
 
+    variables = ONE_THREAD | compile_cache() | variables
     settings = {
         "distributed.worker.multiprocessing-method": "spawn",
         "distributed.worker.daemon": False,
         "distributed.worker.profile.enabled": False,
         "distributed.scheduler.worker-ttl": None,
         "distributed.admin.tick.limit": "1d",
-        "distributed.nanny.pre-spawn-environ": ONE_THREAD,
+        "distributed.nanny.pre-spawn-environ": variables,
         "logging.distributed": "critical",
     }
     with ExitStack() as stack:
-        stack.enter_context(_clean_spawning())
+        stack.enter_context(_clean_spawning(variables))
         stack.enter_context(dask.config.set(settings))
         scratch = tempfile.TemporaryDirectory(prefix="exo-lib-", ignore_cleanup_errors=True)
         with _deferring_interrupts():
@@ -180,7 +185,7 @@ def _stop_workers(cluster: Any) -> None:
 
 
 @contextmanager
-def _clean_spawning() -> Iterator[None]:
+def _clean_spawning(variables: dict[str, str]) -> Iterator[None]:
     """Keep workers from running the user's script again, and undo Dask's environment changes.
 
     A spawned process imports the parent's main module unless that is named ``__main__``. It need
@@ -193,7 +198,7 @@ def _clean_spawning() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = spec
-        for name in (*ONE_THREAD, "PYTHONHASHSEED", "DASK_SCHEDULER_ADDRESS"):
+        for name in (*variables, "PYTHONHASHSEED", "DASK_SCHEDULER_ADDRESS"):
             os.environ.pop(name, None)
             if name in environment:
                 os.environ[name] = environment[name]

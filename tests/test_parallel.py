@@ -13,12 +13,15 @@ def work(name):
         os._exit(1)
     if name == "raises":
         raise ValueError("as asked")
-    return os.environ["OMP_NUM_THREADS"]
+    return " ".join(os.path.basename(os.environ[name]) for name in SET)
 
-os.environ.pop("OMP_NUM_THREADS", None)
+SET = "OMP_NUM_THREADS", "JAX_PLATFORMS", "JAX_COMPILATION_CACHE_DIR"
+for name in SET:
+    os.environ.pop(name, None)
+os.environ["XDG_CACHE_HOME"] = os.getcwd()
 names = ["works", "raises", "dies once"]
 print(sorted(run_tasks(work, {name: (name,) for name in names}, workers=1)))
-assert not {"OMP_NUM_THREADS", "DASK_SCHEDULER_ADDRESS"} & set(os.environ)
+assert not {*SET, "DASK_SCHEDULER_ADDRESS"} & set(os.environ)
 """
 
 
@@ -26,5 +29,6 @@ def test_a_script_with_no_main_guard_outlives_errors_and_a_dead_worker(tmp_path)
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, "script.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
-    outcomes = "[('dies once', '1'), ('raises', ValueError('as asked')), ('works', '1')]"
+    works = "1 cpu jax"
+    outcomes = [("dies once", works), ("raises", ValueError("as asked")), ("works", works)]
     assert (done.returncode, done.stdout) == (0, f"top\n{outcomes}\n"), done.stderr

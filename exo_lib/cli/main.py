@@ -8,12 +8,13 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from exo_lib import __version__
 from exo_lib.cli.interrupts import interruptible
 from exo_lib.cli.options import BAD_INPUT, INTERRUPTED
+from exo_lib.environment import compile_cache, set_defaults
 from exo_lib.errors import InputError
 
 # Each group's help, and the modules whose ``register(subparsers)`` add its commands.
@@ -60,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with interruptible(), _notices():
             args = build_parser().parse_args(argv)
-            _keep_compiled_code()
+            set_defaults(compile_cache())
             return args.run(args)
     except InputError as error:
         message, status = f"error: {error}", BAD_INPUT
@@ -73,20 +74,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     if status == INTERRUPTED and argv is None:
         os._exit(status)  # a compiler that is still at work would crash Python's own shutdown
     return status
-
-
-def _keep_compiled_code() -> None:
-    """Point JAX, which reads these when it is imported, at a cache that outlasts this run."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        import platformdirs
-
-        folder = platformdirs.user_cache_path("exo-lib") / "jax"
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK):
-            return
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 @contextmanager

@@ -2,15 +2,14 @@
 
 import argparse
 import gc
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from exo_lib.cli import options
+from exo_lib.environment import CPU_ONLY, ONE_THREAD, set_defaults
 from exo_lib.errors import InputError
 from exo_lib.output import check_free, new_folder
-from exo_lib.parallel import ONE_THREAD
 
 
 def register(subparsers: Any) -> None:
@@ -55,8 +54,7 @@ def _tune_process() -> None:
     """Suit a new process to one brief fit. The libraries read these settings as they load."""
     if "numpy" not in sys.modules:
         # Each operation is too small to share out; a hard fit gives its runs a thread each.
-        for name, value in (ONE_THREAD | {"JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}).items():
-            os.environ.setdefault(name, value)
+        set_defaults(ONE_THREAD | CPU_ONLY)
         gc.set_threshold(200_000)  # imports make many objects and little garbage
 
 
