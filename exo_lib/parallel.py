@@ -131,6 +131,9 @@ def _local(workers: int, variables: dict[str, str]) -> Iterator["Client"]:
     with ExitStack() as stack:
         stack.enter_context(_clean_spawning(variables))
         stack.enter_context(dask.config.set(settings))
+        chatter = logging.getLogger("distributed")  # else it reaches a handler of the user's
+        stack.callback(chatter.setLevel, chatter.level)
+        chatter.setLevel(logging.CRITICAL)
         scratch = tempfile.TemporaryDirectory(prefix="exo-lib-", ignore_cleanup_errors=True)
         with _deferring_interrupts():
             cluster = LocalCluster(

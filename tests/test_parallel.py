@@ -2,10 +2,11 @@ import subprocess
 import sys
 
 SCRIPT = """
-import os, pathlib
+import logging, os, pathlib
 from exo_lib.parallel import run_tasks
 
 print("top")
+logging.basicConfig()
 
 def work(name):
     if name == "dies once" and not pathlib.Path("died").exists():
@@ -32,3 +33,4 @@ def test_a_script_with_no_main_guard_outlives_errors_and_a_dead_worker(tmp_path)
     works = "1 cpu jax"
     outcomes = [("dies once", works), ("raises", ValueError("as asked")), ("works", works)]
     assert (done.returncode, done.stdout) == (0, f"top\n{outcomes}\n"), done.stderr
+    assert "INFO" not in done.stderr
