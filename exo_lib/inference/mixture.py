@@ -14,6 +14,12 @@ def freedom(dimension: int) -> int:
     return 8 - dimension % 2
 
 
+def _power(base: Any, exponent: int) -> Any:
+    """Raise to a whole power above one by squaring, which NumPy does several times faster."""
+    result = base * base if exponent < 4 else _power(base * base, exponent // 2)
+    return result * base if exponent % 2 else result
+
+
 class Mixture(NamedTuple):
     """Components along the first axis. ``root`` is the Cholesky factor of each scale matrix."""
 
@@ -51,7 +57,7 @@ class Mixture(NamedTuple):
         xp, dimension = distances.__array_namespace__(), self.centre.shape[1]
         nearness = freedom(dimension) / (freedom(dimension) + distances)
         height = xp.exp(self.log_height - self.log_height.max())[:, None]
-        return height * nearness ** ((freedom(dimension) + dimension) // 2), nearness
+        return _power(nearness, (freedom(dimension) + dimension) // 2) * height, nearness
 
     def log_density(self, points: Any, beta: Any = 1.0) -> Any:
         """Return the log density of columns, with every scale matrix divided by ``beta``."""
