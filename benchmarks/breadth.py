@@ -1,46 +1,31 @@
 """Time every command and its function on a small input, a usual one, and ten times the usual.
 
 Run as ``python -m benchmarks.breadth`` on an idle machine. Inputs are simulated from a new seed
-each time. Results are written after each case.
+each time. Results are written after each case. The peers need the extra ``benchmark``.
 """
 
 import argparse
 import contextlib
 import json
-import os
-import platform
 import secrets
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.breadth_cases import CASES, Case
+from benchmarks.timing import machine, time_process, timed
 from exo_lib.output import write_json
 
 RESULT = Path(__file__).parent / "results" / "breadth.json"
-#: After a command this long, start-up matters little, so its function is not timed as well.
-LONG_SECONDS = 8
 #: The most that ten times the input may cost: ten times, and a fifth more for noise.
 MOST_GROWTH = 12
-
-# A child starts with its parent's peak memory, so a small process stands between.
-LAUNCHER = """
-import json, os, subprocess, sys, time
-began = time.perf_counter()
-child = subprocess.Popen([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(json.dumps({
-    "wall_seconds": time.perf_counter() - began,
-    "cpu_seconds": usage.ru_utime + usage.ru_stime,
-    "peak_mb": usage.ru_maxrss / 1024 ** (2 if sys.platform == "darwin" else 1),
-    "status": os.waitstatus_to_exitcode(status),
-}))
-"""
 
 
 def clear_output() -> None:
@@ -48,44 +33,35 @@ def clear_output() -> None:
     Path("out").unlink(missing_ok=True)
 
 
-def time_process(*words: str, **environment: str) -> dict[str, float]:
-    """Run Python with these arguments in a new process."""
+def time_command(words: str, cache: Path) -> dict[str, float]:
     clear_output()
-    words = (sys.executable, "-c", LAUNCHER, *words)
-    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
-    figures = json.loads(done.stdout)
-    if figures["status"] not in (0, 3):
-        raise RuntimeError(done.stderr[-1000:])
-    return figures
+    return time_process("-m", "exo_lib", *words.split(), JAX_COMPILATION_CACHE_DIR=str(cache))
 
 
 def time_function(function: Callable[[], Any]) -> dict[str, float]:
-    """Call a function here, counting the CPU time of any workers too."""
-
-    def cpu() -> float:
-        return time.process_time() + os.times().children_user + os.times().children_system
-
     clear_output()
-    began, spent = time.perf_counter(), cpu()
-    function()
-    return {"wall_seconds": time.perf_counter() - began, "cpu_seconds": cpu() - spent}
+    began, cpu_seconds = time.perf_counter(), timed(function)[0]
+    return {"wall_seconds": time.perf_counter() - began, "cpu_seconds": cpu_seconds}
 
 
-def time_case(name: str, case: Case, seed: int, sizes: list[str]) -> dict[str, Any]:
+def time_case(name: str, case: Case, seed: int, sizes: list[str], peers: bool) -> dict[str, Any]:
     counts = {"small": case.small, "usual": case.usual, "tenfold": 10 * case.usual}
-    cache = {"JAX_COMPILATION_CACHE_DIR": str(Path("caches", name).resolve())}
+    cache = Path("caches", name).resolve()
     result: dict[str, Any] = {"unit": case.unit}
     for size in sizes:
         job, row = case.job(counts[size], seed), {"count": counts[size]}
         if job.command:
-            words = "-m", "exo_lib", *job.command.split()
             if size == sizes[0]:
-                result["cold"] = time_process(*words, **cache)
-            row["command"] = time_process(*words, **cache)
-        if job.function and row.get("command", {}).get("wall_seconds", 0) < LONG_SECONDS:
-            if size == sizes[0]:
-                time_function(job.function)  # imports and compiles
-            row["function"] = time_function(job.function)
+                result["cold"] = time_command(job.command, cache)
+            # Another size may need other compiled code, so the first of two runs warms the cache.
+            runs = [time_command(job.command, cache) for _ in range(1 + (size != sizes[0]))]
+            row["command"] = runs[-1]
+        if job.function:
+            row["function"] = [time_function(job.function) for _ in range(2)][-1]
+        if job.peers and peers:
+            clear_output()
+            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+                row["peers"] = {label: cost._asdict() for label, cost in job.peers().items()}
         result[size] = row
     if "usual" in result and "tenfold" in result:
         result["growth"] = growth(result["usual"], result["tenfold"])
@@ -103,8 +79,9 @@ def growth(usual: dict[str, Any], tenfold: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def time_start_up() -> dict[str, Any]:
+def time_start_up(peers: bool) -> dict[str, Any]:
     words = {"import exo_lib": ("-c", "import exo_lib"), "--help": ("-m", "exo_lib", "--help")}
+    words |= {"import orbitize.driver": ("-c", "import orbitize.driver")} if peers else {}
     return {
         name: min((time_process(*each) for _ in range(3)), key=lambda row: row["wall_seconds"])
         for name, each in words.items()
@@ -118,14 +95,14 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
     parser.add_argument("--sizes", nargs="+", choices=sizes, default=sizes)
     parser.add_argument("--out", type=lambda text: Path(text).resolve(), default=RESULT)
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args()
-    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    record = {"machine": machine, "seed": args.seed, "most_growth": MOST_GROWTH, "cases": {}}
+    record = {"machine": machine(), "seed": args.seed, "most_growth": MOST_GROWTH, "cases": {}}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        record["start_up"] = time_start_up()
+        record["start_up"] = time_start_up(args.peers)
         for name in args.only:
             try:
-                result = time_case(name, CASES[name], args.seed, args.sizes)
+                result = time_case(name, CASES[name], args.seed, args.sizes, args.peers)
             except Exception as error:  # a failure is a finding, and the other cases still count
                 print(error, file=sys.stderr)
                 result = {"unit": CASES[name].unit, "failed": type(error).__name__}

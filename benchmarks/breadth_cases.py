@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from benchmarks import breadth_peers as peers
 from benchmarks.orbit_simulations import single
+from benchmarks.pchip_speed import PAPER
 from exo_lib import orbits, plots, spectra
 
 WAVELENGTHS = np.linspace(0.5, 1.9, 8)
@@ -24,10 +26,11 @@ def simulate(point):
 
 
 class Job(NamedTuple):
-    """The words after ``exo-lib``, and a call that does the same work. Either may be absent."""
+    """The words after ``exo-lib``, a call that does the same, and one that times the peers."""
 
     command: str | None
     function: Callable[[], Any] | None
+    peers: Callable[[], dict[str, Any]] | None = None
 
 
 class Case(NamedTuple):
@@ -54,26 +57,37 @@ def _fitted(epochs: int, seed: int) -> str:
 
 def _fit(method: str, epochs: int, seed: int) -> Job:
     model = _table(epochs, seed)
+    rivals = {"ptmcmc": peers.orbit_chains, "nested": peers.orbit_nested}
     priors = " ".join(f"--{name} {value} {error}" for name, (value, error) in model.items())
     return Job(
         f"orbit fit orbit.csv {priors} --method {method} --max-seconds 30 --no-plots --out out",
         partial(orbits.fit_orbit, "orbit.csv", method=method, max_seconds=30, **model),
+        partial(rivals[method], "orbit.csv", model) if method in rivals else None,
     )
 
 
 def _read(epochs: int, seed: int) -> Job:
     _table(epochs, seed)
-    return Job(None, partial(orbits.read_observations, "orbit.csv"))
+    return Job(
+        None, partial(orbits.read_observations, "orbit.csv"), partial(peers.read, "orbit.csv")
+    )
 
 
 def _save_and_load(epochs: int, seed: int) -> Job:
     folder = _fitted(epochs, seed)
-    return Job(None, lambda: orbits.OrbitFit.load(folder).save("out"))
+    return Job(
+        None, lambda: orbits.OrbitFit.load(folder).save("out"), partial(peers.load_and_save, folder)
+    )
 
 
 def _figures(epochs: int, seed: int) -> Job:
-    fit = orbits.OrbitFit.load(_fitted(epochs, seed))
-    return Job(None, lambda: (Path("out").mkdir(), plots.save_figures(fit, "out")))
+    folder = _fitted(epochs, seed)
+
+    def draw() -> None:
+        Path("out").mkdir()
+        plots.save_figures(orbits.OrbitFit.load(folder), "out")
+
+    return Job(None, draw, partial(peers.figures, folder))
 
 
 def _predict(count: int, seed: int) -> Job:
@@ -81,6 +95,7 @@ def _predict(count: int, seed: int) -> Job:
     return Job(
         f"orbit predict {folder} --out out --date {' '.join(map(str, dates))}",
         partial(orbits.predict, folder, dates),
+        partial(peers.positions, folder, dates),
     )
 
 
@@ -145,20 +160,35 @@ def _runs(points: pd.DataFrame, wavelengths: np.ndarray, seed: int) -> str:
 
 
 def _emulator(seed: int) -> str:
+    table = _runs(_points(40, seed), WAVELENGTHS, seed)
     if not Path("model").exists():
-        table = _runs(_points(40, seed), WAVELENGTHS, seed)
         spectra.fit(table, bounds=dict.fromkeys("abcd", (0.0, 1.0))).save("model")
     return "model"
 
 
 def _spline(bins: int, seed: int) -> Job:
     table = _runs(_points(6, seed, "a"), np.linspace(0.5, 1.9, bins), seed)
-    return Job(f"spectra fit {table} --out out", partial(spectra.fit, table))
+    options = {
+        "noise": PAPER["noise"],
+        "bounds": {"a": (0, 1)},
+        "height_bounds": (0, 4),
+        "knots": 6,
+    }
+    words = f"--noise {PAPER['noise']} --bounds a 0 1 --height-bounds 0 4 --knots 6"
+    return Job(
+        f"spectra fit {table} {words} --out out",
+        partial(spectra.fit, table, **options),
+        partial(peers.splines, table, top=4),
+    )
 
 
 def _gp(runs: int, seed: int) -> Job:
     table = _runs(_points(runs, seed), WAVELENGTHS, seed)
-    return Job(f"spectra fit {table} --out out", partial(spectra.fit, table))
+    return Job(
+        f"spectra fit {table} --out out",
+        partial(spectra.fit, table),
+        partial(peers.emulator, table),
+    )
 
 
 def _spectra(count: int, seed: int) -> Job:
@@ -167,6 +197,7 @@ def _spectra(count: int, seed: int) -> Job:
     return Job(
         f"spectra predict {model} points.csv --out out",
         lambda: spectra.load(model).predict("points.csv"),
+        partial(peers.spectra, "runs.csv", "points.csv"),
     )
 
 
@@ -188,6 +219,7 @@ def _retrieve(count: int, seed: int) -> Job:
     return Job(
         f"spectra retrieve {model} spectrum.csv --max-seconds 30 --out out",
         partial(spectra.retrieve, model, "spectrum.csv", max_seconds=30),
+        partial(peers.retrieval, "runs.csv", np.interp(WAVELENGTHS, wavelength, truth), 0.02),
     )
 
 
@@ -214,6 +246,7 @@ CASES = {
     "orbit background": Case("epochs", 4, 30, _background),
     "orbit fit --method flow": Case("epochs", 4, 30, partial(_fit, "flow")),
     "orbit fit --method fm-mcmc": Case("epochs", 4, 30, partial(_fit, "fm-mcmc")),
+    "orbit fit --method nested": Case("epochs", 4, 30, partial(_fit, "nested")),
     "spectra fit (gp)": Case("runs", 16, 40, _gp),
     "spectra predict": Case("points", 10, 1000, _spectra),
     "spectra suggest": Case("picks", 1, 10, _suggest),

@@ -6,36 +6,27 @@ cross-validation and the sensitivity report.
 """
 
 import importlib.util
-import os
 import runpy
-import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.emulator_tables import TEST, TRAIN, fit_sbdart, new_parser, record, score
+from benchmarks.timing import timed
 from exo_lib import spectra
 from exo_lib.spectra.sbdart import BOUNDS, simulate
 
 RUNS, SIMULATIONS = 300, 10
 
 
-def timed(function: Callable[[], Any]) -> tuple[float, Any]:
-    """Return the CPU seconds of this process and its children, and the function's result."""
-    start = time.process_time() + sum(os.times()[2:4])
-    result = function()
-    return time.process_time() + sum(os.times()[2:4]) - start, result
-
-
-def fit_peer(x: np.ndarray, y: np.ndarray) -> None:
+def fit_peer(x: np.ndarray, y: np.ndarray) -> Any:
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     lengths = np.full(x.shape[1], x.shape[1] ** 0.5 / 2)
     kernel = 1.0 * kernels.Matern(lengths, (0.01, 1000), nu=2.5) + kernels.WhiteKernel(0.001)
-    GaussianProcessRegressor(kernel, normalize_y=True).fit(x, y)
+    return GaussianProcessRegressor(kernel, normalize_y=True).fit(x, y)
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ a long one, so it includes the diagnostics and saving. The whole command include
 import argparse
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.breadth import LAUNCHER
+from benchmarks.timing import machine, time_process
 from exo_lib.orbits import OrbitFit, fit_orbit
 from exo_lib.orbits.parameters import ELEMENTS
 from exo_lib.output import write_json
@@ -31,11 +30,8 @@ def command(row: pd.Series, ess: int, folder: Path) -> dict:
     """Run the command as a user would, with its compile cache in ``folder``."""
     words = ["--mass", row.mass, row.mass_err, "--parallax", row.parallax, row.parallax_err]
     words += ["--ess", ess, "--no-plots", "--overwrite", "--out", folder / "fit"]
-    words = [sys.executable, "-c", LAUNCHER, "-m", "exo_lib", "orbit", "fit", row.file, *words]
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
-    figures = json.loads(
-        subprocess.run(map(str, words), env=environment, capture_output=True).stdout
-    )
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
+    figures = time_process("-m", "exo_lib", "orbit", "fit", row.file, *words, **cache)
     assert figures.pop("status") == 0, f"{row.file} did not converge"
     return figures | {"ess": json.loads((folder / "fit" / "summary.json").read_text())["ess"]}
 
@@ -99,9 +95,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="STEM", help="time these, and keep the rest")
     parser.add_argument("--peer-seconds", type=float, default=240, help="for each table")
     args = parser.parse_args()
-    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
     result = json.loads(RESULT.read_text()) if args.only and RESULT.exists() else {"tables": {}}
-    result["machine"] = machine
+    result["machine"] = machine()
     for _, row in pd.read_csv(args.systems).iterrows():
         row.file, name = args.systems.parent / row.file, Path(row.file).stem
         if name not in (args.only or [name]) or (row.mass_of != "system" and name not in JOINT):

@@ -3,10 +3,10 @@
 Both use 500 live points on the same likelihood and prior, so their evidences are equally precise.
 """
 
-import argparse
 import resource
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import dynesty
@@ -33,25 +33,29 @@ def ours(columns: list[str]) -> dict[str, float]:
     }
 
 
-def plain() -> dict[str, float]:
-    """Time dynesty with its defaults on bin 3."""
-    x, y = spectra.paper_table()[["x", "bin_3"]].to_numpy().T
-    constant = -len(x) * np.log(np.sqrt(2 * np.pi) * 0.001)
+def spline_problem(x: np.ndarray, y: np.ndarray, top: float) -> tuple[Callable, Callable, int]:
+    """The paper's model as dynesty takes it: a log likelihood, a prior's transform and a size."""
+    constant = -len(x) * np.log(np.sqrt(2 * np.pi) * PAPER["noise"])
     powers = 1 / np.arange(4, 0, -1)
 
     def transform(unit: np.ndarray) -> np.ndarray:
         inner = 0.1 * np.arange(1, 5) + 0.5 * np.cumprod(unit[3::-1] ** powers)[::-1]
-        return np.concatenate([inner, 1.5 * unit[4:]])
+        return np.concatenate([inner, top * unit[4:]])
 
     def log_likelihood(theta: np.ndarray) -> float:
         curve = PchipInterpolator([0, *theta[:4], 1], theta[4:])(x)
-        return constant - 0.5 * np.sum(((curve - y) / 0.001) ** 2)
+        return constant - 0.5 * np.sum(((curve - y) / PAPER["noise"]) ** 2)
 
-    rng = np.random.default_rng(0)
-    unit = rng.random(10)
+    unit = np.random.default_rng(0).random(10)
     np.testing.assert_allclose(transform(unit)[:4], ordered_knots(unit[:4, None], 0.1)[1:-1, 0])
+    return log_likelihood, transform, 10
+
+
+def plain() -> dict[str, float]:
+    """Time dynesty with its defaults on bin 3."""
+    problem = spline_problem(*spectra.paper_table()[["x", "bin_3"]].to_numpy().T, top=1.5)
     started = time.process_time()
-    sampler = dynesty.NestedSampler(log_likelihood, transform, 10, nlive=500, rstate=rng)
+    sampler = dynesty.NestedSampler(*problem, nlive=500, rstate=np.random.default_rng(0))
     sampler.run_nested(print_progress=False)
     return {
         "cpu_seconds": time.process_time() - started,
@@ -62,9 +66,6 @@ def plain() -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", help="not needed")
-    parser.parse_args()
     results = {
         "six_bins_with_start_up": ours([f"bin_{b}" for b in range(1, 7)]),
         "one_more_bin": ours(["bin_3"]),
