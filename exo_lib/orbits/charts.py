@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from exo_lib.orbits import lambert
+from exo_lib.orbits import circular, lambert
 from exo_lib.orbits.constants import GRAVITY
 from exo_lib.orbits.kepler import Elements, Orbit, combine, rate_of
 from exo_lib.orbits.parameters import CYCLES, ELEMENTS, ISOTROPIC
@@ -45,11 +45,12 @@ class StateChart:
     """Position and velocity at the middle epoch, in mas and mas a day. It suits partial orbits.
 
     ``side`` picks the half that a folded chart keeps. ``shaped`` names the angles whose priors are
-    not those of a randomly turned orbit.
+    not those of a randomly turned orbit. ``reach``, unless None, is as in ``circular.py``.
     """
 
     priors: dict[str, Prior]
     side: Any
+    reach: Any
     folded: bool = static()
     shaped: tuple[str, ...] = static()
 
@@ -57,26 +58,29 @@ class StateChart:
     def size(self) -> int:
         return 6
 
-    def orbit(self, coordinates: Array, frame: Frame) -> Orbit:
-        """Return the orbit."""
+    def orbit(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Any]:
+        """Return the orbit, and the volume of its velocity over that of the coordinates'."""
         x, y, z, vx, vy, vz = coordinates * (1 / frame.parallax)
-        return Orbit.from_state((x, y, z), (vx, vy, vz), frame.mass, frame.epoch)
+        place, velocity, slope = (x, y, z), (vx, vy, vz), jnp.ones(())
+        if self.reach is not None:
+            velocity, slope = circular.gather(place, velocity, GRAVITY * frame.mass, self.reach)
+        return Orbit.from_state(place, velocity, frame.mass, frame.epoch), slope
 
     def _upright(self, coordinates: Any) -> Array:
         return self.side[0] * coordinates[2] + self.side[1] * coordinates[5] >= 0
 
     def elements(self, coordinates: Array, frame: Frame) -> Elements:
         """Return the orbital elements."""
-        return self.orbit(coordinates, frame).elements(frame.tau_epoch)
+        return self.orbit(coordinates, frame)[0].elements(frame.tau_epoch)
 
     def decode(self, coordinates: Array, frame: Frame) -> tuple[Orbit, Array, Array]:
         """Return the orbit, its semi-major axis and the log prior."""
-        orbit = self.orbit(coordinates, frame)
+        orbit, slope = self.orbit(coordinates, frame)
         sma = jnp.sqrt(sum(part * part for part in orbit.major))
         # Delaunay's variables are canonical, so that a volume of position and velocity is
         # rate³ sma⁵ ecc / 2 times that of sma, ecc, cos(inc), aop, pan and the mean anomaly.
         volume = (TURN * orbit.rate * frame.parallax**2) ** 3 * sma**5 * orbit.ecc
-        log_prior = _log_prior("sma", self.priors["sma"], sma) - jnp.log(volume)
+        log_prior = _log_prior("sma", self.priors["sma"], sma) + jnp.log(slope / volume)
         log_prior += _log_prior("ecc", self.priors["ecc"], orbit.ecc)
         angles = orbit.elements(frame.tau_epoch)._asdict() if self.shaped else {}
         for name in self.shaped:
@@ -89,7 +93,10 @@ class StateChart:
     def encode(self, elements: Elements, frame: Frame) -> Array:
         """Return the coordinates of these elements."""
         orbit = Orbit.from_elements(elements, frame.mass, frame.tau_epoch)
-        (x, y, z), (vx, vy, vz) = orbit.state(frame.epoch)
+        place, velocity = orbit.state(frame.epoch)
+        if self.reach is not None:
+            velocity = circular.spread(place, velocity, GRAVITY * frame.mass, self.reach)
+        (x, y, z), (vx, vy, vz) = place, velocity
         sign = jnp.where(self._upright((x, y, z, vx, vy, vz)), 1, -1) if self.folded else 1
         return jnp.stack([x, y, z * sign, vx, vy, vz * sign]) * frame.parallax
 
@@ -135,7 +142,7 @@ class ChordChart:
     def encode(self, elements: Elements, frame: Frame) -> Array:
         """Return the coordinates of these elements."""
         state = self.state.encode(elements, frame)
-        orbit = self.state.orbit(state, frame)
+        orbit = self.state.orbit(state, frame)[0]
         start, velocity = orbit.state(frame.epoch)
         end, swept = orbit.state(frame.epoch + self.lapse)[0], orbit.rate * jnp.abs(self.lapse)
         velocity = combine(velocity, jnp.sign(self.lapse), velocity, 0.0)

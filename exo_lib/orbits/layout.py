@@ -19,6 +19,7 @@ from exo_lib.orbits.terms import build_terms
 _MANY_ORBITS, _FEW_VISITS = 1.0, 3
 #: Above this :func:`_bend`, the chord chart repays its cost.
 _BENT = 2.0
+_WIDEST_REACH = 0.25
 
 
 def middle_epoch(observations: Observations, companion: int) -> float:
@@ -105,9 +106,11 @@ def _chart(problem: Problem, rough: dict[Key, np.ndarray], companion: int) -> Ch
         axis = _circular_mean(2 * latitude) / 2
         side = np.array([np.sin(axis) * np.median(rate), np.cos(axis)])
         shaped = tuple(name for name in ISOTROPIC if priors[name] != ISOTROPIC[name])
-        state, lapse = StateChart(priors, side, folded, shaped), _lapse(observations, companion)
-        bent = lapse and _bend(rough, companion, anomaly, rate * lapse) > _BENT
-        return ChordChart(state, lapse) if bent else state
+        lapse = _lapse(observations, companion)
+        if lapse and _bend(rough, companion, anomaly, rate * lapse) > _BENT:
+            return ChordChart(StateChart(priors, side, None, folded, shaped), lapse)
+        speed = np.median(rate * sma * rough["plx", 0])
+        return StateChart(priors, side, _reach(observations, companion, speed), folded, shaped)
     placed = seen and not timed and not isinstance(priors["tau"], Fixed)
     sense = 0.0 if placed else float(np.copysign(seen, np.median(np.cos(inc))))
     node = _circular_mean(2 * pan) / 2
@@ -137,6 +140,17 @@ def _lapse(observations: Observations, companion: int) -> float:
     rows = observations.positions.select(observations.positions.companion == companion)
     lapses = rows.epoch - middle_epoch(observations, companion)
     return float(lapses[np.argmax(np.abs(lapses) / rows.error[:, 0])])
+
+
+def _reach(observations: Observations, companion: int, speed: float) -> float:
+    """Return how widely to spread near-circular orbits: twice the relative error of the motion.
+
+    Any wider, and the posterior bends. ``speed`` is the orbit's, in mas a day.
+    """
+    rows = observations.positions.select(observations.positions.companion == companion)
+    weight = rows.error[:, 0] ** -2
+    precision = np.sqrt(weight @ (rows.epoch - np.average(rows.epoch, weights=weight)) ** 2)
+    return float(1 / max(speed * precision / 2, 1 / _WIDEST_REACH))
 
 
 def _bend(

@@ -20,6 +20,7 @@ WIDE, CLOSE = {"sma": LogUniform(5, 50)}, {"sma": LogUniform(0.5, 2)}
 CASES = {
     "state": ("clean_seppa", "mass", WIDE, "StateChart", 2),
     "state with shaped priors": ("clean_seppa", "mass", WIDE | SHAPED, "StateChart", 1),
+    "nearly circular": ("short_arc", "mass", WIDE | {"ecc": Uniform(0, 0.01)}, "StateChart", 2),
     "many orbits": ("clean_seppa", "mass", CLOSE, "ElementChart", 2),
     "fixed elements": (
         "clean_seppa",
@@ -95,6 +96,18 @@ def test_density_is_the_prior_times_the_jacobian(case, inputs, monkeypatch):
         twice = copies if key[0] in ("aop", "pan") else 1
         back = in_window(key[0], prior, decoded[key])
         np.testing.assert_allclose(np.cos(twice * back), np.cos(twice * values[key]), atol=1e-6)
+
+
+def test_the_density_stays_finite_towards_a_circular_orbit(inputs):
+    problem = define_problem(inputs / "short_arc.csv", mass=(1, 0.1), parallax=(40, 1), priors=WIDE)
+    values = problem.parameters.sample(np.random.default_rng(0), 64)
+    model = replace(build_model(problem, values), terms=())
+    assert model.charts[0].reach > 0.01  # so the Jacobian's case of such orbits is within it
+    values = {key: np.repeat(value[0], 3) for key, value in values.items()}
+    values["ecc", 0] = np.array([1e-4, 1e-6, 1e-8])
+    with jax.enable_x64(True):
+        log_prior = np.asarray(model.log_density(_to_points(model, values))[0])
+    assert np.ptp(log_prior) < 0.1
 
 
 def test_orbits_that_swap_order_get_their_true_periods(inputs):
