@@ -199,9 +199,6 @@ print(f"Peak memory of our fits: {speed['peak_mb']:.0f} MB")
 pd.DataFrame(speed["fits"]).T.round(2).astype({"calls": int})
 
 # %% [markdown]
-# Plain dynesty's one run gives a lower evidence than both estimates above, by more than its stated
-# error.
-#
 # ## How many knots?
 #
 # The evidence rewards a fit and charges for unused freedom, so it can choose the number of knots.
