@@ -26,8 +26,8 @@ RUNS = 4
 #: The fewest effective samples in a stretch of all runs: a fifth of its draws. Each walker then
 #: forgets its start several times over within one stretch.
 _LEAST_YIELD = 0.2 * RUNS * STEPS * WALKERS
-#: After this many stretches each walker has given a hundred samples, and half that yield will do.
-_LONG_RECORD = 16
+#: A job of more stretches than this can repay a second fit of the proposal.
+_LONG_JOB = 32
 #: Components of the global proposal: at first, and as a posterior proves harder.
 _FEW, _MANY, _MOST = 8, 32, 128
 #: Above this R-hat, runs whose walkers mix well must have found different modes.
@@ -79,8 +79,7 @@ class _Sampler:
             self.refit(shared=self.quarrels > 0 or diagnosis.r_hat <= R_HAT_LIMIT)
 
     def _healthy(self, diagnosis: Diagnosis) -> bool:
-        least = _LEAST_YIELD * max(min(len(self.record), _LONG_RECORD), len(self.record) / 2)
-        return diagnosis.ess >= least and diagnosis.r_hat <= R_HAT_LIMIT
+        return diagnosis.ess >= _LEAST_YIELD * len(self.record) and diagnosis.r_hat <= R_HAT_LIMIT
 
     def done(self, diagnosis: Diagnosis, ess: float) -> bool:
         """Say whether the kept draws meet the goal, from walkers that mix and runs that agree."""
@@ -182,7 +181,7 @@ class _Sampler:
             needed = max(wanted + 1, int(np.ceil(1.05 * ess * wanted / diagnosis.ess)))
             # Where mixing is only fair it may fail later, so look again before going far.
             fair = diagnosis.ess < 3 * _LEAST_YIELD * wanted
-            if polish and fair and 1 < wanted < needed / 2 and needed > 2 * _LONG_RECORD:
+            if polish and fair and 1 < wanted < needed / 2 and needed > _LONG_JOB:
                 self.refit()
                 return self.sample(ess, polish=False)
             wanted = min(needed, 4 * wanted) if fair else needed
