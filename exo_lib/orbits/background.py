@@ -116,7 +116,7 @@ def background_test(
     star = StarMotion(position[0], position[1], tuple(proper_motion), parallax[0])
     tests = []
     for index, number in enumerate(observations.objects):
-        rows = observations.positions.select(observations.positions.companion == index)
+        rows = observations.positions.of(index)
         if len(np.unique(rows.epoch)) < 2:
             raise InputError(
                 f"Object {number} has {len(rows)} positions on {len(np.unique(rows.epoch))} dates. "

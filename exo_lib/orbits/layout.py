@@ -24,7 +24,7 @@ _WIDEST_REACH = 0.25
 
 def middle_epoch(observations: Observations, companion: int) -> float:
     """Return the date at which a companion's place is best known."""
-    rows = observations.positions.select(observations.positions.companion == companion)
+    rows = observations.positions.of(companion)
     if len(rows):
         # A date with a good measurement: in a long gap, the place may be unknown.
         error = rows.error[:, 0]
@@ -130,14 +130,14 @@ def _chart(problem: Problem, rough: dict[Key, np.ndarray], companion: int) -> Ch
 
 def _bearing(observations: Observations, companion: int) -> float:
     """Return the position angle, in radians, that was measured at the middle epoch."""
-    rows = observations.positions.select(observations.positions.companion == companion)
+    rows = observations.positions.of(companion)
     angles = np.where(rows.polar, np.radians(rows.value[:, 1]), np.arctan2(*rows.value.T))
     return _circular_mean(angles[rows.epoch == middle_epoch(observations, companion)])
 
 
 def _lapse(observations: Observations, companion: int) -> float:
     """Return the days from the middle epoch to the position that best measures the motion."""
-    rows = observations.positions.select(observations.positions.companion == companion)
+    rows = observations.positions.of(companion)
     lapses = rows.epoch - middle_epoch(observations, companion)
     return float(lapses[np.argmax(np.abs(lapses) / rows.error[:, 0])])
 
@@ -147,7 +147,7 @@ def _reach(observations: Observations, companion: int, speed: float) -> float:
 
     Any wider, and the posterior bends. ``speed`` is the orbit's, in mas a day.
     """
-    rows = observations.positions.select(observations.positions.companion == companion)
+    rows = observations.positions.of(companion)
     weight = rows.error[:, 0] ** -2
     precision = np.sqrt(weight @ (rows.epoch - np.average(rows.epoch, weights=weight)) ** 2)
     return float(1 / max(speed * precision / 2, 1 / _WIDEST_REACH))

@@ -111,7 +111,7 @@ def flow_drawer(problem: Problem, flow: Any) -> FlowDrawer | None:
     from exo_lib.orbits.amortised import OrbitFlow
 
     rows, objects = problem.data.observations.positions, problem.data.observations.objects
-    tables = [rows.select(rows.companion == k) for k in range(len(objects))]
+    tables = [rows.of(k) for k in range(len(objects))]
     if any(len(np.unique(table.epoch)) < 2 for table in tables):
         return None
     pool = problem.parameters.sample(np.random.default_rng(0), 4096)

@@ -33,6 +33,10 @@ class Positions(_Rows):
     error: np.ndarray
     correlation: np.ndarray
 
+    def of(self, companion: int) -> Self:
+        """Return one companion's rows."""
+        return self.select(self.companion == companion)
+
 
 @dataclass(frozen=True)
 class Velocities(_Rows):

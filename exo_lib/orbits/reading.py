@@ -152,7 +152,7 @@ def _check_units(
     if "angle" not in stated and units.looks_like_radians(positions):
         raise suspect("position angles (column 'pa')", "rad", "angle", "deg")
     for index in np.unique(positions.companion):
-        own = positions.select(positions.companion == index)
+        own = positions.of(index)
         if "position" not in stated:
             if units.looks_like_arcsec(own, *scale):
                 raise suspect("separations or offsets", "arcsec", "position", "mas")

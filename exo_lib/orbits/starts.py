@@ -60,7 +60,7 @@ class Guesser:
     def _search(self, companion: int) -> Search:
         observations, priors = self.problem.data.observations, self.parameters.priors
         epoch, mass = middle_epoch(observations, companion), total_mass(self.pool, companion)
-        rows = observations.positions.select(observations.positions.companion == companion)
+        rows = observations.positions.of(companion)
         gravity = self._log_gravity(companion)
         pull = (gravity.mean(), max(gravity.std(), 0.005))
         sky = SkyFit(rows, epoch, pull, self._blur(companion)) if len(rows) else None
